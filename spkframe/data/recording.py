@@ -1,0 +1,131 @@
+"""A recording: a stretch of a file, or an array, that is read only when asked."""
+
+import hashlib
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spkframe.data.audio import MAX_HOURS, mono_span, resampled, windowed
+from spkframe.data.vectors import as_frames, read_vectors
+from spkframe.errors import SpkframeError, UnreadableError
+
+if TYPE_CHECKING:
+    from spkframe.data.decoders import Decoder
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Audio or feature vectors, in a file (`path`) or in memory (`array`).
+
+    An `array` is the whole content: `path`, `start`, `end` and `item` then only label it.
+    Whatever cannot be read raises `UnreadableError`.
+    """
+
+    path: Path | None = None
+    start: float | None = None
+    end: float | None = None
+    item: int | None = None
+    """Where in the file: the byte offset in an archive, or the line of a table of vectors."""
+    array: np.ndarray | None = field(default=None, repr=False)
+    rate: int | None = None
+    """The sample rate of `array`."""
+
+    @property
+    def name(self) -> str:
+        """How messages and tables refer to it: `a.wav`, `a.wav [2-4.5 s]` or `feats.ark:20`."""
+        name = "<array>" if self.path is None else str(self.path)
+        if self.item is not None:
+            name += f":{self.item}"
+        if self.end is not None:
+            return f"{name} [{self.start or 0:.8g}-{self.end:.8g} s]"
+        return f"{name} [from {self.start:.8g} s]" if self.start else name
+
+    def sample_rate(self) -> int:
+        """Its own rate, from the header."""
+        with self._decoder() as decoder:
+            return decoder.rate
+
+    def blocks(self, rate: int) -> Iterator[np.ndarray]:
+        """Mono float32 samples at `rate`, at most about a minute at a time."""
+        with self._decoder() as decoder:
+            yield from resampled(mono_span(decoder, *self._span), decoder.rate, rate)
+
+    def windows(self, seconds: float, hop: float | None = None) -> Iterator["Recording"]:
+        """Stretches of `seconds`, every `hop`, decoded in one pass at its own rate.
+
+        The last runs to the end, so it has from half to one and a half times that length.
+        """
+        hop = seconds if hop is None else hop
+        if not (0 < seconds < np.inf and 0 < hop < np.inf):
+            raise SpkframeError("a window and its hop must be positive numbers of seconds")
+        with self._decoder() as decoder:
+            rate = decoder.rate
+            size, step = (max(1, round(time * rate)) for time in (seconds, hop))
+            for first, samples in windowed(mono_span(decoder, *self._span), size, step):
+                start, end = ((self.start or 0) + n / rate for n in (first, first + len(samples)))
+                yield replace(self, start=start, end=end, array=samples, rate=rate)
+
+    def vectors(self) -> np.ndarray:
+        """Frames × dimensions, from the array or a feature file. Large `.npy` files are mapped."""
+        if self.array is not None:
+            return as_frames(self.array)
+        if self.start or self.end is not None:
+            raise UnreadableError("start and end cut audio, not feature files: leave them out")
+        with self._file() as path:
+            return as_frames(read_vectors(path, self.item))
+
+    def fingerprint(self) -> str:
+        """Changes when the content may have, without reading the file."""
+        if self.array is not None:
+            identity: tuple = (self.array.dtype.str, self.array.shape, self.rate)
+            digest = hashlib.sha256(np.ascontiguousarray(self.array).data)
+        else:
+            with self._file() as path:
+                status = path.stat()
+                times = status.st_mtime_ns, status.st_ctime_ns
+                identity = (str(path.resolve()), status.st_size, times, self._span, self.item)
+            digest = hashlib.sha256()
+        digest.update(ascii(identity).encode())
+        return digest.hexdigest()
+
+    @property
+    def _span(self) -> tuple[float, float]:
+        """The seconds to read."""
+        if self.array is not None:
+            return 0.0, np.inf
+        return float(self.start or 0), np.inf if self.end is None else float(self.end)
+
+    @contextmanager
+    def _decoder(self) -> Iterator["Decoder"]:
+        from spkframe.data.decoders import ArrayDecoder, open_decoder
+
+        if self.array is not None:
+            yield ArrayDecoder(self.array, self.rate)
+            return
+        start, end = self._span
+        if not 0 <= start < end:
+            raise UnreadableError("the span must start at 0 or later, and end after its start")
+        with self._file() as path, open_decoder(path, min(end - start, MAX_HOURS * 3600)) as found:
+            yield found
+
+    @contextmanager
+    def _file(self) -> Iterator[Path]:
+        """The path of a regular file; the system's errors in using it become ours."""
+        if self.path is None:
+            raise UnreadableError("it has neither a path nor an array")
+        try:
+            status = self.path.stat()
+            if stat.S_ISDIR(status.st_mode):
+                raise UnreadableError("it is a folder, not a recording")
+            if not stat.S_ISREG(status.st_mode):
+                raise UnreadableError("it is a pipe or device: save the audio as a file")
+            if not status.st_size:
+                raise UnreadableError("the file is empty")
+            yield self.path
+        except OSError as error:
+            raise UnreadableError((error.strerror or str(error)).lower()) from None
