@@ -1,0 +1,22 @@
+"""An utterance: a recording, and who speaks in it."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from spkframe.data.recording import Recording
+
+
+@dataclass(frozen=True)
+class Utterance:
+    recording: Recording
+    speaker: str
+    session: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """All that the corpus says of it, by lower-case column name. Folds may follow any column."""
+
+
+def labelled(recording: Recording, columns: Mapping[str, str]) -> Utterance:
+    """An utterance with NFC labels, as macOS and other systems spell accents differently."""
+    columns = {name: unicodedata.normalize("NFC", text) for name, text in columns.items()}
+    return Utterance(recording, columns["speaker"], columns.get("session") or None, columns)
