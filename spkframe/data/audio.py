@@ -2,19 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from spkframe.errors import UnreadableError
 
-if TYPE_CHECKING:
-    from spkframe.data.decoders import Decoder
-
 MAX_HOURS = 12
 
 
-def mono_span(decoder: "Decoder", start: float, end: float) -> Iterator[np.ndarray]:
+class Decoder(Protocol):
+    rate: int
+    length: int | None
+    """The number of samples, where the header gives one."""
+
+    def read(self, first: int) -> Iterator[np.ndarray]:
+        """Blocks of float32 samples × channels, from sample `first` on."""
+
+
+def block_length(rate: int, channels: int, wanted: int) -> int:
+    """At most a minute, 16 MB, and what the caller wants."""
+    return max(1, min(60 * rate, 2**22 // channels, wanted))
+
+
+def mono_span(decoder: Decoder, start: float, end: float) -> Iterator[np.ndarray]:
     """Mono blocks from `start` to `end` seconds, or to the end of the audio if that is sooner."""
     rate, length = decoder.rate, decoder.length
     first = round(min(start * rate, 2**50))

@@ -4,32 +4,20 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soundfile
 
+from spkframe.data.audio import Decoder, block_length
 from spkframe.errors import UnreadableError
 
-# Containers only: FFmpeg's playlists and concatenation scripts open other files and URLs.
-CONTAINERS = "aac,ac3,aiff,amr,ape,asf,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
+if TYPE_CHECKING:
+    from spkframe.data.ffmpeg import FfmpegDecoder
+
 MAX_CHANNELS = 64
+MP3_TAG_BYTES = 1024  # what may follow the last frame
 MIN_RATE, MAX_RATE = 1_000, 768_000
-
-
-class Decoder(Protocol):
-    rate: int
-    length: int | None
-    """The number of samples, where the header gives one."""
-
-    def read(self, first: int) -> Iterator[np.ndarray]:
-        """Blocks of float32 samples × channels, from sample `first` on."""
-
-
-def block_length(rate: int, channels: int, wanted: int) -> int:
-    """At most a minute, 16 MB, and what the caller wants."""
-    return max(1, min(60 * rate, 2**22 // channels, wanted))
 
 
 def _check_rate(rate: int) -> None:
@@ -43,7 +31,7 @@ def open_decoder(path: Path, seconds: float) -> Iterator[Decoder]:
     try:
         decoder: SoundfileDecoder | FfmpegDecoder = SoundfileDecoder(path, seconds)
     except soundfile.SoundFileError:
-        decoder = FfmpegDecoder(path, seconds)
+        decoder = _ffmpeg_decoder(path, seconds)
     with closing(decoder):
         _check_rate(decoder.rate)
         yield decoder
@@ -98,12 +86,14 @@ class SoundfileDecoder:
     def __init__(self, path: Path, seconds: float) -> None:
         self.path, self.seconds = path, seconds
         # Given a name, soundfile would go by its extension. It closes the descriptor.
-        self.file = _ForwardFile(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)))
+        self.descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        self.file = _ForwardFile(self.descriptor)
         self.rate: int = self.file.samplerate
-        self.length: int | None = self.file.frames if 0 < self.file.frames < 2**62 else None
+        is_known = 0 < self.file.frames < 2**62 and self.file.format != "MP3"
+        self.length: int | None = self.file.frames if is_known else None
 
     def read(self, first: int) -> Iterator[np.ndarray]:
-        wanted = min(round(self.seconds * self.rate) + 1, self.length or 2**62)
+        wanted = min(round(self.seconds * self.rate) + 1, self.file.frames)
         step = block_length(self.rate, self.file.channels, wanted)
         with suppress(soundfile.SoundFileError):
             if first:
@@ -111,87 +101,24 @@ class SoundfileDecoder:
             while len(block := self.file.read(step, dtype="float32", always_2d=True)):
                 first += len(block)
                 yield block
-            if self.file.frames:
+            if not self._stopped_early():
                 return
-        # FFmpeg salvages damaged streams, and WAVs whose recorder never wrote their length.
-        with closing(FfmpegDecoder(self.path, self.seconds)) as salvage:
+        # FFmpeg salvages damaged streams, and those whose header understates their length.
+        with closing(_ffmpeg_decoder(self.path, self.seconds)) as salvage:
             yield from salvage.read(first)
 
+    def _stopped_early(self) -> bool:
+        """libsndfile stops at an MP3's stated length, which may be an estimate or one part's."""
+        if self.file.format != "MP3":
+            return not self.file.frames
+        position = os.lseek(self.descriptor, 0, os.SEEK_CUR)
+        return self.path.stat().st_size - position > MP3_TAG_BYTES
+
     def close(self) -> None:
         self.file.close()
 
 
-class FfmpegDecoder:
-    """M4A, WebM and others, through PyAV, which can reach nothing but this one open file."""
+def _ffmpeg_decoder(path: Path, seconds: float) -> "FfmpegDecoder":
+    from spkframe.data.ffmpeg import FfmpegDecoder  # slow to import, and seldom needed
 
-    def __init__(self, path: Path, seconds: float) -> None:
-        import av
-
-        self.seconds = seconds
-        self.file = path.open("rb")
-        try:
-            self.container = av.open(
-                SimpleNamespace(read=self.file.read, seek=self._seek, tell=self.file.tell),
-                "r",
-                container_options={"protocol_whitelist": "none", "format_whitelist": CONTAINERS},
-                metadata_errors="ignore",
-            )
-            self.stream = self.container.streams.audio[0]
-            self.rate: int = self.stream.rate
-        except (av.FFmpegError, IndexError, AttributeError):  # no audio stream, or no codec for it
-            self.file.close()
-            raise UnreadableError(
-                "not audio in a known format, or cut off before its first sample; "
-                "for feature files use frontend=precomputed"
-            ) from None
-        self.length: int | None = None
-        # Other containers estimate the duration from the bit rate, or lack one.
-        if self.container.duration and self.container.format.name.startswith(("mov", "matroska")):
-            self.length = round(self.container.duration / av.time_base * self.rate)
-
-    def read(self, first: int) -> Iterator[np.ndarray]:
-        pieces: list[np.ndarray] = []
-        held = 0
-        for piece in self._pieces(first):
-            pieces.append(piece)
-            held += len(piece)
-            if held >= block_length(self.rate, piece.shape[1], round(self.seconds * self.rate)):
-                yield np.concatenate(pieces)
-                pieces, held = [], 0
-        if pieces:
-            yield np.concatenate(pieces)
-
-    def _pieces(self, first: int) -> Iterator[np.ndarray]:
-        import av
-
-        to_float = av.AudioResampler(format="flt", rate=self.rate)
-        tick, origin = self.stream.time_base or 1, self.stream.start_time or 0
-        position: int | None = 0
-        if first > self.rate:  # land a second early, so that the codec has settled
-            with suppress(av.FFmpegError):
-                target = origin + int((first / self.rate - 1) / tick)
-                self.container.seek(target, stream=self.stream)
-                position = None
-        try:
-            for packet in self.container.demux(self.stream):
-                with suppress(av.InvalidDataError):  # one bad packet costs only its own samples
-                    for frame in (f for raw in packet.decode() for f in to_float.resample(raw)):
-                        if position is None:
-                            position = round(((frame.time or 0) - origin * tick) * self.rate)
-                        if position + frame.samples > first:
-                            samples = frame.to_ndarray().reshape(frame.samples, -1)
-                            yield samples[max(first - position, 0) :]
-                        position += frame.samples
-        except (av.FFmpegError, ValueError) as error:
-            raise UnreadableError(f"the audio is damaged ({error})") from None
-
-    def _seek(self, offset: int, whence: int) -> int:
-        """FFmpeg expects -1 from a bad seek; PyAV would print an exception's traceback."""
-        try:
-            return self.file.seek(offset, whence)
-        except (OSError, ValueError):
-            return -1
-
-    def close(self) -> None:
-        self.container.close()
-        self.file.close()
+    return FfmpegDecoder(path, seconds)

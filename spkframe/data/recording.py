@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spkframe.data.audio import MAX_HOURS, mono_span, resampled, windowed
+from spkframe.data.audio import MAX_HOURS, Decoder, mono_span, resampled, windowed
 from spkframe.data.vectors import as_frames, read_vectors
 from spkframe.errors import SpkframeError, UnreadableError
-
-if TYPE_CHECKING:
-    from spkframe.data.decoders import Decoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +97,7 @@ class Recording:
         return float(self.start or 0), np.inf if self.end is None else float(self.end)
 
     @contextmanager
-    def _decoder(self) -> Iterator["Decoder"]:
+    def _decoder(self) -> Iterator[Decoder]:
         from spkframe.data.decoders import ArrayDecoder, open_decoder
 
         if self.array is not None:
