@@ -7,12 +7,12 @@ from pathlib import Path
 
 from spkframe.data.folders import read_folder, recordings_in, walk
 from spkframe.data.kaldi import is_kaldi_folder, read_kaldi_folder
-from spkframe.data.manifests import read_manifest
+from spkframe.data.manifests import read_manifest, refuse_mixed_dimensions
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
 from spkframe.errors import SpkframeError
 
-__all__ = ["Utterance", "find_recordings", "read_corpus"]
+__all__ = ["Utterance", "find_recordings", "read_corpus", "refuse_mixed_dimensions"]
 
 
 def read_corpus(

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ from spkframe.errors import SpkframeError
 # Numbers in these columns describe a row; as features they would give its label away.
 NOT_FEATURES = {*SPEAKER_COLUMNS, "session", "fold", "id", "index", "unnamed: 0"}
 
-_NUMERIC = re.compile(r"[^\w]*\d[\W\deE]*")
+# Loose, so that a column of "$5" or "5 kg" is refused rather than left out as text.
+_NUMERIC = re.compile(r"\W*\d[\W\deE]*( \w{1,3})?")
 _SPAN_LIKE = re.compile(r"offset|(start|begin|end|stop)([\W_]*(time|m?s|sec\w*|sample|frame))*\W*")
 
 
@@ -28,8 +30,15 @@ def read_manifest(path: Path) -> list[Utterance]:
         raise SpkframeError(f"{path} has both label and class; name the right one speaker")
     for row in rows:
         row.cells["speaker"] = _required(path, row, found[0])
-    recordings = _files(path, rows) if "path" in rows[0].cells else _vectors(path, rows)
-    return [labelled(each, row.cells) for each, row in zip(recordings, rows, strict=True)]
+    return _files(path, rows) if "path" in rows[0].cells else _vectors(path, rows)
+
+
+def refuse_mixed_dimensions(utterances: Iterable[Utterance]) -> None:
+    """Raises if tables of vectors differ in their numeric columns, or in the order of them."""
+    tables = {each.dimensions: each.recording.path for each in utterances if each.dimensions}
+    if len(tables) > 1:
+        found = " but ".join(f"{path} has {', '.join(names)}" for names, path in tables.items())
+        raise SpkframeError(f"{found}; give the tables the same numeric columns, in one order")
 
 
 def _required(path: Path, row: Row, column: str) -> str:
@@ -40,7 +49,7 @@ def _required(path: Path, row: Row, column: str) -> str:
     return cell
 
 
-def _files(path: Path, rows: list[Row]) -> list[Recording]:
+def _files(path: Path, rows: list[Row]) -> list[Utterance]:
     names = rows[0].cells.keys()
     columns = [name for name in ("start", "end") if name in names]
     misnamed = [name for name in names if name not in columns and _SPAN_LIKE.fullmatch(name)]
@@ -48,17 +57,17 @@ def _files(path: Path, rows: list[Row]) -> list[Recording]:
         raise SpkframeError(
             f"{path} has a column {misnamed[0]!r}; give times as start and end, in seconds"
         )
-    recordings = []
+    utterances = []
     for row, times in zip(rows, read_numbers(path, rows, columns), strict=True):
         span = {name: t for name, t in zip(columns, times, strict=True) if not math.isnan(t)}
         start, end = span.get("start"), span.get("end")
         check_span(start, end, path, row.line)
         file = local_path(_required(path, row, "path"), path, row.line)
-        recordings.append(Recording(path.parent / file, start, end))
-    return recordings
+        utterances.append(labelled(Recording(path.parent / file, start, end), row.cells))
+    return utterances
 
 
-def _vectors(path: Path, rows: list[Row]) -> list[Recording]:
+def _vectors(path: Path, rows: list[Row]) -> list[Utterance]:
     """One frame a row, of the numeric columns, which are taken out of the row's cells."""
     names = [name for name in rows[0].cells if name not in NOT_FEATURES]
     for name in names:
@@ -67,7 +76,7 @@ def _vectors(path: Path, rows: list[Row]) -> list[Recording]:
                 f"{path} has no path column; rename {name!r} to path to read those files, "
                 "or to id to classify the table's numbers"
             )
-    columns = [name for name in names if any(_NUMERIC.fullmatch(r.cells[name]) for r in rows)]
+    columns = tuple(name for name in names if any(_NUMERIC.fullmatch(r.cells[name]) for r in rows))
     if not columns:
         raise SpkframeError(f"{path} has neither a path column nor numeric ones; add a path column")
     vectors = np.array(read_numbers(path, rows, columns))
@@ -76,6 +85,6 @@ def _vectors(path: Path, rows: list[Row]) -> list[Recording]:
             _required(path, row, column)
             del row.cells[column]
     return [
-        Recording(path, item=row.line, array=vector[None])
+        labelled(Recording(path, item=row.line, array=vector[None]), row.cells, columns)
         for row, vector in zip(rows, vectors, strict=True)
     ]

@@ -14,9 +14,14 @@ class Utterance:
     session: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
     """All that the corpus says of it, by lower-case column name. Folds may follow any column."""
+    dimensions: tuple[str, ...] = ()
+    """For a row of a table of vectors, the columns that make up its vector."""
 
 
-def labelled(recording: Recording, columns: Mapping[str, str]) -> Utterance:
+def labelled(
+    recording: Recording, columns: Mapping[str, str], dimensions: tuple[str, ...] = ()
+) -> Utterance:
     """An utterance with NFC labels, as macOS and other systems spell accents differently."""
     columns = {name: unicodedata.normalize("NFC", text) for name, text in columns.items()}
-    return Utterance(recording, columns["speaker"], columns.get("session") or None, columns)
+    session = columns.get("session") or None
+    return Utterance(recording, columns["speaker"], session, columns, dimensions)
