@@ -1,0 +1,18 @@
+"""Front-ends: from a recording to frames."""
+
+from spkframe import Frontend
+
+from .lpcc import Lpcc
+from .mfcc import Mfcc
+from .precomputed import Precomputed
+
+FRONTENDS: dict[str, Frontend] = {
+    "mfcc": Mfcc(),
+    "pmn_paper": Mfcc(window_ms=32, cepstra=12, deltas=False, speech_range_db=30),
+    "sigma_pnn_paper": Mfcc(window_ms=20, cepstra=12, speech="multi_threshold"),
+    "poe_paper": Mfcc(cepstra=12, deltas=False),
+    "lpcc": Lpcc(),
+    "precomputed": Precomputed(),
+}
+
+__all__ = ["FRONTENDS", "Lpcc", "Mfcc", "Precomputed"]
