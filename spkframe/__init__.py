@@ -1,0 +1,41 @@
+"""Tell who is speaking, with probabilistic models that train in seconds.
+
+`train` and `load` give a `Recogniser`. The other names are for plugins. Importing them costs
+NumPy alone: Numba, Hydra and MLflow load when they are first needed.
+"""
+
+from spkframe.contracts import (
+    Algorithm,
+    Diagnostics,
+    Evidence,
+    Family,
+    Frontend,
+    Initialiser,
+    Model,
+    Scorer,
+    Step,
+)
+from spkframe.data.recording import Recording
+from spkframe.engine import Engine, cores, threaded
+from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
+from spkframe.frames import Frames, Shard
+from spkframe.hookspecs import hookimpl
+from spkframe.numerics.clustering import cell_moments, lloyd, nearest_bank, thinned
+from spkframe.numerics.encoders import Encoder, Standardiser
+from spkframe.numerics.kernels import (
+    DiagonalKernels,
+    FullKernels,
+    Kernels,
+    clip_eigenvalues,
+    diagonal_gradient,
+    linear_terms,
+)
+from spkframe.numerics.mixture import Mixture
+from spkframe.numerics.odds import log_odds
+from spkframe.numerics.statistics import Statistics
+from spkframe.numerics.tiles import ArrayTiles, Bank, Tiles
+from spkframe.numerics.weights import floored_weights
+from spkframe.registry import component, lookup
+from spkframe.splits import hold_out
+from spkframe.stored import Stored, field_values
+from spkframe.training import Task, optimise

@@ -11,3 +11,8 @@ class UnreadableError(SpkframeError):
 
 class NoSpeechError(SpkframeError):
     """One recording is silent, or too short to judge."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise SpkframeError(message)

@@ -1,0 +1,68 @@
+"""Expectation-maximisation, and the PMN report's generalised form of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from spkframe import Algorithm, Diagnostics, Step, Task, require
+
+
+@dataclass
+class Em(Algorithm):
+    """Every parameter is re-estimated from one pass over the shards."""
+
+    requires: ClassVar[set[str]] = {"statistics"}
+    capabilities: ClassVar[set[str]] = {"shards"}
+
+    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+        diagnostics: Diagnostics = {}
+        while True:
+            stats = task.frames.total(model.accumulate)
+            yield Step(model, stats.objective / task.frames.count, diagnostics)
+            model, diagnostics = model.reestimate(stats)
+
+
+@dataclass
+class Gem(Algorithm):
+    """Each step re-estimates all weights and `kernels_per_step` kernels; an iteration is an epoch."""
+
+    requires: ClassVar[set[str]] = {"statistics", "blocks"}
+
+    kernels_per_step: int | None = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.kernels_per_step is None or self.kernels_per_step >= 1,
+            "algo.kernels_per_step must be 1 or more, or null for all",
+        )
+
+    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+        size = self.kernels_per_step or model.places
+        if size >= model.places:
+            yield from Em().steps(task, model)
+        blocks = [
+            range(first, min(first + size, model.places)) for first in range(0, model.places, size)
+        ]
+        statistics = model.block_statistics(task.frames)
+        stats, diagnostics = statistics(model, blocks[0]), Diagnostics()
+        while True:
+            yield Step(model, stats.objective / task.frames.count, diagnostics)
+            sums = Counter[str]()
+            for block, following in zip(blocks, [*blocks[1:], blocks[0]], strict=True):
+                model, diagnostics = model.reestimate(stats, block)
+                sums.update({name: diagnostics.get(name, 0) for name in ("delta_q", "reseeded")})
+                stats = statistics(model, following)
+            diagnostics |= sums
+
+
+@dataclass
+class Untrained(Algorithm):
+    """The model as it starts."""
+
+    requires: ClassVar[set[str]] = set()
+    capabilities: ClassVar[set[str]] = {"shards"}
+
+    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+        yield Step(model, None)

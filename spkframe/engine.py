@@ -1,0 +1,77 @@
+"""Where shards live and work on them is done."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, TypeVar
+
+from spkframe.numerics.tiles import Tiles
+from spkframe.stored import Stored
+
+T = TypeVar("T")
+Items = Sequence[Any] | Any
+_this_thread = threading.local()
+
+
+@cache
+def cores() -> int:
+    """The threads to use: OMP_NUM_THREADS, which joblib and Slurm set, or every core."""
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked)) if asked.isdigit() else len(allowed or range(os.cpu_count() or 1))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), initializer=lambda: setattr(_this_thread, "busy", True))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def single_threaded_blas() -> AbstractContextManager:
+    """Our threads fill the cores; idle BLAS threads would spin on them."""
+    return _blas().limit(limits=1)
+
+
+def threaded(function: Callable[..., T], *items: Items) -> Iterator[T]:
+    """Like `map`, on this machine's cores."""
+    if len(items[0]) < 2 or cores() == 1 or hasattr(_this_thread, "busy"):
+        return map(function, *items)
+    return _pool().map(function, *items)
+
+
+@dataclass
+class Engine(Stored):
+    """Threads on this machine."""
+
+    requires: ClassVar[set[str]] = set()
+    """Capabilities that the model and the algorithm must have between them."""
+
+    def running(self) -> AbstractContextManager:
+        """Holds whatever the engine needs for as long as its shards are in use."""
+        return nullcontext()
+
+    def map(self, function: Callable[..., T], *items: Items) -> Iterator[T]:
+        """The results, in order. What `place` returned arrives as the value it stands for."""
+        return threaded(function, *items)
+
+    def place(self, function: Callable[..., Any], *items: Items) -> list[Any]:
+        """Like `map`, but the results stay where they were computed."""
+        return list(self.map(function, *items))
+
+    def tiles(self) -> Tiles:
+        """The tile computation of one new shard."""
+        return Tiles()

@@ -1,0 +1,268 @@
+"""Frames in shards, with their utterance boundaries and speakers."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from spkframe.engine import Engine
+from spkframe.files import cache_folder
+from spkframe.numerics.statistics import Statistics
+from spkframe.numerics.tiles import Bank, Tiles
+
+T = TypeVar("T")
+BLOCK = 2048
+"""Frames handled at once where NumPy makes temporaries."""
+IN_MEMORY = 1 << 25
+"""Frames with more values than this are kept on disk."""
+MOST_SHARDS = 32
+"""Each shard on disk holds a file open."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Some utterances, one after another."""
+
+    values: np.ndarray
+    """Frames × dimensions."""
+    lengths: np.ndarray
+    speakers: np.ndarray
+    tiles: Tiles = field(default_factory=Tiles)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def runs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The speakers present, and their runs of frames as `Tiles.accumulate` takes them."""
+        runs = speaker_runs(self.lengths, self.speakers)
+        present, slots = np.unique(runs[:, 2], return_inverse=True)
+        return present, np.column_stack([runs, slots])
+
+    @cached_property
+    def energies(self) -> np.ndarray:
+        """Σ|x|² of each utterance."""
+        squares = np.einsum("nd,nd->n", self.values, self.values)
+        return np.add.reduceat(squares, self.starts, dtype=np.float64)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return (self.values[at : at + BLOCK] for at in range(0, len(self.values), BLOCK))
+
+    def by_speaker(self) -> Iterator[tuple[int, Shard]]:
+        """Each speaker, and a shard in which they are speaker 0."""
+        present, runs = self.runs
+        for speaker in present.tolist():
+            own = [self.values[start:stop] for start, stop, *_ in runs[runs[:, 2] == speaker]]
+            lengths = self.lengths[self.speakers == speaker]
+            yield speaker, Shard(np.concatenate(own), lengths, np.zeros_like(lengths))
+
+    def score(self, bank: Bank) -> np.ndarray:
+        """Utterances × mixtures."""
+        return self.tiles.score(self.values, self.lengths, bank)
+
+    def statistics(self, bank: Bank, weights: np.ndarray | None = None) -> Statistics:
+        """The E-step of each utterance under its speaker's mixture, with a weight for each frame."""
+        present, runs = self.runs
+        log_likelihoods, *sums = self.tiles.accumulate(self.values, runs, bank, weights)
+        return Statistics(log_likelihoods.sum(), present, *sums)
+
+
+class Spans(NamedTuple):
+    """Stretches of utterances, in frames, in ascending order of utterance."""
+
+    rows: np.ndarray
+    begin: np.ndarray
+    end: np.ndarray
+
+    def where(self, kept: np.ndarray | slice) -> Spans:
+        return Spans(*(column[kept] for column in self))
+
+    def cut(self, length: int) -> Spans:
+        """Each in equal pieces of about `length` frames."""
+        pieces = np.maximum(1, np.rint((self.end - self.begin) / length).astype(int))
+        rows, begin, end, count = (np.repeat(column, pieces) for column in (*self, pieces))
+        index = np.arange(len(rows)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+        edges = (begin + (end - begin) * (index + side) // count for side in (0, 1))
+        return Spans(rows, *edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Shards wherever the engine keeps them, and a table of their utterances."""
+
+    shards: list[Any]
+    sizes: np.ndarray
+    """Utterances in each shard."""
+    lengths: np.ndarray
+    speakers: np.ndarray
+    """Each utterance's index into `names`."""
+    origins: np.ndarray
+    """Utterances × 3: numbers for each one's session, its file, and the audio that it shares."""
+    names: tuple[str, ...]
+    dims: int
+    engine: Engine
+
+    @classmethod
+    def of(
+        cls, utterances: Sequence[np.ndarray], speakers: Sequence[int], engine: Engine | None = None
+    ) -> Frames:
+        """Frames from arrays in memory."""
+        engine, lengths = engine or Engine(), np.array([len(frames) for frames in utterances])
+        labels, batches = np.asarray(speakers), balanced_batches(lengths, 20_000)
+        shards = [
+            Shard(np.concatenate(utterances[rows]), lengths[rows], labels[rows], engine.tiles())
+            for rows in batches
+        ]
+        sizes = np.array([len(shard.lengths) for shard in shards])
+        names, dims = tuple(map(str, range(labels.max() + 1))), utterances[0].shape[1]
+        origins = np.arange(len(lengths))[:, None] * [0, 1, 1]
+        return cls(
+            engine.place(_same, shards), sizes, lengths, labels, origins, names, dims, engine
+        )
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.lengths.sum())
+
+    @cached_property
+    def per_speaker(self) -> np.ndarray:
+        return np.bincount(self.speakers, self.lengths, len(self.names)).astype(int)
+
+    @property
+    def spans(self) -> Spans:
+        return Spans(np.arange(len(self.lengths)), np.zeros_like(self.lengths), self.lengths)
+
+    def map(self, function: Callable[[Shard], T]) -> Iterator[T]:
+        return self.engine.map(function, self.shards)
+
+    def total(self, function: Callable[[Shard], Any]) -> Any:
+        return _pairwise_sum(list(self.map(function)))
+
+    def gather(self) -> Shard:
+        """Every frame, in this process's memory."""
+        values = np.concatenate([shard.values for shard in self.map(_same)])
+        return Shard(values, self.lengths, self.speakers)
+
+    def encoded(self, encoder: Callable[[np.ndarray], np.ndarray]) -> Frames:
+        dims = encoder(self.sample(1)).shape[1]
+        encode = partial(_encode, encoder, self.count * dims > IN_MEMORY, self.engine)
+        return replace(self, shards=self.engine.place(encode, self.shards), dims=dims)
+
+    def select(
+        self, spans: Spans, speakers: np.ndarray | None = None, names: Sequence[str] | None = None
+    ) -> Frames:
+        """These spans as utterances, with other speakers and names if given."""
+        speakers = self.speakers[spans.rows] if speakers is None else speakers
+        lengths, firsts = spans.end - spans.begin, np.cumsum(self.sizes) - self.sizes
+        edges = np.append(spans.rows.searchsorted(firsts), len(lengths))
+        used = np.flatnonzero(np.diff(edges))
+        parts = [slice(edges[index], edges[index + 1]) for index in used]
+        shards = self.engine.place(
+            partial(_select, lengths.sum() * self.dims > IN_MEMORY, self.engine),
+            [self.shards[index] for index in used],
+            [spans.where(part) for part in parts],
+            firsts[used].tolist(),
+            [speakers[part] for part in parts],
+        )
+        names, sizes = tuple(names or self.names), np.diff(edges)[used]
+        origins = self.origins[spans.rows]
+        return Frames(shards, sizes, lengths, speakers, origins, names, self.dims, self.engine)
+
+    def of_speakers(self, kept: np.ndarray) -> Frames:
+        """Only these speakers, who are numbered anew in ascending order."""
+        spans = self.spans.where(np.isin(self.speakers, kept))
+        speakers = kept.searchsorted(self.speakers[spans.rows])
+        return self.select(spans, speakers, [self.names[speaker] for speaker in kept])
+
+    def pooled(self) -> Frames:
+        """As if one speaker had said everything."""
+        return self.select(self.spans, np.zeros_like(self.speakers), ["all speakers"])
+
+    def sample(self, limit: int) -> np.ndarray:
+        """At most `limit` frames, evenly spaced."""
+        return self._at(_evenly(self.count, limit))
+
+    def samples_by_speaker(self, speakers: range, limit: int) -> list[np.ndarray]:
+        """At most `limit` frames of each, evenly spaced."""
+        ends, positions = np.cumsum(self.lengths), []
+        for speaker in speakers:
+            rows = np.flatnonzero(self.speakers == speaker)
+            own_ends = np.cumsum(self.lengths[rows])
+            within = _evenly(own_ends[-1], limit)
+            positions.append(
+                within + (ends[rows] - own_ends)[own_ends.searchsorted(within, "right")]
+            )
+        return np.split(self._at(np.concatenate(positions)), np.cumsum([*map(len, positions)])[:-1])
+
+    def _at(self, positions: np.ndarray) -> np.ndarray:
+        order = np.argsort(positions, kind="stable")
+        firsts = (np.cumsum(self.lengths) - self.lengths)[np.cumsum(self.sizes) - self.sizes]
+        parts = np.split(positions[order], positions[order].searchsorted(firsts[1:]))
+        local = [part - first for part, first in zip(parts, firsts, strict=True)]
+        return np.concatenate(list(self.engine.map(_take, self.shards, local)))[np.argsort(order)]
+
+
+def speaker_runs(lengths: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+    """A row of (first frame, frame after the last, speaker) for each turn of one speaker."""
+    lasts = np.flatnonzero(np.diff(speakers, append=-2))
+    stops = np.cumsum(lengths)[lasts]
+    return np.column_stack([[0, *stops[:-1]], stops, speakers[lasts]])
+
+
+def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:
+    """Neighbours grouped into shards of about `unit` or less, whatever the number of cores."""
+    count = min(MOST_SHARDS, 1 << int(sizes.sum() // unit).bit_length())
+    middles = np.cumsum(sizes) - sizes / 2
+    edges = np.unique(
+        [0, *middles.searchsorted(np.arange(1, count) * sizes.sum() / count), len(sizes)]
+    )
+    return [slice(*pair) for pair in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)]
+
+
+def _evenly(count: int, limit: int) -> np.ndarray:
+    return np.arange(min(count, limit)) * count // min(count, limit)
+
+
+def _pairwise_sum(parts: list[Any]) -> Any:
+    half = len(parts) // 2
+    return _pairwise_sum(parts[:half]) + _pairwise_sum(parts[half:]) if half else parts[0]
+
+
+def _same(shard: Shard) -> Shard:
+    return shard
+
+
+def _take(shard: Shard, positions: np.ndarray) -> np.ndarray:
+    return shard.values.take(positions, axis=0)
+
+
+def _joined(blocks: Iterable[np.ndarray], on_disk: bool) -> np.ndarray:
+    if not on_disk:
+        return np.concatenate(list(blocks))
+    with tempfile.TemporaryFile(dir=cache_folder("features")) as file:
+        for block in blocks:
+            file.write(np.ascontiguousarray(block).data)
+        file.flush()
+        return np.asarray(np.memmap(file, block.dtype, "r")).reshape(-1, block.shape[1])
+
+
+def _encode(encoder: Callable, on_disk: bool, engine: Engine, shard: Shard) -> Shard:
+    values = _joined(map(encoder, shard.blocks()), on_disk)
+    return Shard(values, shard.lengths, shard.speakers, engine.tiles())
+
+
+def _select(
+    on_disk: bool, engine: Engine, shard: Shard, spans: Spans, first: int, speakers: np.ndarray
+) -> Shard:
+    begin, end = (shard.starts[spans.rows - first] + edge for edge in (spans.begin, spans.end))
+    if np.array_equal(begin[1:], end[:-1]):
+        values = shard.values[begin[0] : end[-1]]
+    else:
+        values = _joined((shard.values[a:b] for a, b in zip(begin, end, strict=True)), on_disk)
+    return Shard(values, end - begin, speakers, engine.tiles())

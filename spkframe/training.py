@@ -1,0 +1,131 @@
+"""The one training loop: stopping, restarts, progress and checkpoints."""
+
+from __future__ import annotations
+
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from spkframe.checkpoints import Checkpoints
+from spkframe.contracts import Algorithm, Diagnostics, Family, Initialiser, Model, Step
+from spkframe.errors import require
+from spkframe.frames import Frames, Shard
+from spkframe.numerics.encoders import Encoder
+from spkframe.progress import progress
+from spkframe.stored import Stored, digest
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is to be trained, and on what. Frames are in the model's units."""
+
+    family: Family
+    init: Initialiser
+    encoder: Encoder
+    frames: Frames
+    background: Frames | None = None
+    seed: tuple[int, ...] = (0,)
+    checkpoints: Checkpoints | None = None
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """A generator that depends on the seed and the purpose alone, so resuming repeats it."""
+        return np.random.default_rng([len(purpose), *purpose, *self.seed])
+
+    @classmethod
+    def of(
+        cls,
+        family: Family,
+        init: Initialiser,
+        frames: Frames,
+        background: Frames | None = None,
+        **rest: Any,
+    ) -> Task:
+        """From frames in the front-end's units."""
+        encoder = family.encoder(frames)
+        background = background and background.encoded(encoder)
+        return cls(family, init, encoder, frames.encoded(encoder), background, **rest)
+
+
+@dataclass(frozen=True)
+class Training(Stored):
+    """One restart, so far."""
+
+    step: Step
+    history: tuple[Diagnostics, ...]
+    """For each iteration from 0: seconds, the objective, and the algorithm's diagnostics."""
+    restart: int
+    settled: bool
+
+    @property
+    def model(self) -> Any:
+        return self.step.model
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+
+def optimise(algorithm: Algorithm, task: Task, start: Model | None = None) -> Training:
+    """The restart with the highest objective. It is finished, unless it goes on from a `start`."""
+    key = cache(lambda: _identity(algorithm, task, start))
+    best, current = (task.checkpoints and task.checkpoints.load(key)) or (None, None)
+    for restart in range(current.restart if current else 0, algorithm.restarts):
+        attempt = replace(task, seed=(*task.seed, restart))
+        with progress(type(algorithm).__name__.lower(), algorithm.max_iter + 1, "iteration") as bar:
+            for reached in _iterate(algorithm, attempt, restart, start, current):
+                bar.update(len(reached.history) - bar.n)
+                if task.checkpoints:
+                    task.checkpoints.save_if_due(key, (best, reached))
+        if best is None or (reached.step.objective or 0) > (best.step.objective or 0):
+            best = reached
+        current = None
+    model, diagnostics = (best.model, {}) if start else algorithm.finish(task, best.model)
+    return replace(best, step=Step(model, best.step.objective, diagnostics))
+
+
+def _iterate(
+    algorithm: Algorithm, task: Task, restart: int, start: Model | None, resumed: Training | None
+) -> Iterator[Training]:
+    history: tuple[Diagnostics, ...] = ()
+    if resumed:
+        yield resumed
+        if resumed.settled:
+            return
+        history, steps = resumed.history, algorithm.steps(task, resumed.model, resumed.step.state)
+        next(steps)
+    else:
+        steps = algorithm.steps(task, start or algorithm.start(task))
+    began = time.perf_counter() - (history[-1]["seconds"] if history else 0)
+    for step in steps:
+        record = {"seconds": time.perf_counter() - began, **step.diagnostics}
+        if step.objective is not None:
+            require(np.isfinite(step.objective), "training diverged; raise the floors")
+            record["objective"] = step.objective
+        history = (*history, {name: float(value) for name, value in record.items()})
+        settled = len(history) > algorithm.max_iter or _converged(history, algorithm.tol)
+        yield Training(step, history, restart, settled)
+        if settled:
+            return
+
+
+def _converged(history: tuple[Diagnostics, ...], tol: float) -> bool:
+    """Eq. 85 of Li, Gong and Haton 1995, with the magnitude of the likelihood."""
+    if len(history) < 2 or "objective" not in history[-1] or history[-1].get("reseeded"):
+        return False
+    before, now = history[-2]["objective"], history[-1]["objective"]
+    return abs(now - before) < tol * abs(now)
+
+
+def _identity(algorithm: Algorithm, task: Task, start: Model | None) -> str:
+    corpora = [frames for frames in (task.frames, task.background) if frames]
+    content = [(each.lengths, each.speakers, list(each.map(_checksum))) for each in corpora]
+    return digest(algorithm, task.family, task.init, task.seed, start, content)
+
+
+def _checksum(shard: Shard) -> int:
+    return zlib.crc32(shard.values.data)
