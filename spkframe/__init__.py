@@ -35,6 +35,9 @@ from spkframe.numerics.odds import log_odds
 from spkframe.numerics.statistics import Statistics
 from spkframe.numerics.tiles import ArrayTiles, Bank, Tiles
 from spkframe.numerics.weights import floored_weights
+from spkframe.decisions import Decision
+from spkframe.recipe import train
+from spkframe.recogniser import Recogniser, load
 from spkframe.registry import component, lookup
 from spkframe.splits import hold_out
 from spkframe.stored import Stored, field_values

@@ -62,6 +62,11 @@ class Model(Stored, ABC):
         """Whether scores are normalised log-likelihoods."""
         return True
 
+    @property
+    def pools_speakers(self) -> bool:
+        """Whether a speaker's scores depend on the others' audio. If so, calibration retrains."""
+        return True
+
     def log_likelihood(self, shard: Shard) -> float | None:
         """Of each utterance under its own speaker, summed; None without a normalised density."""
         if not self.is_density:

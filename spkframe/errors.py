@@ -1,5 +1,7 @@
 """Errors that users can act on. The command line prints them without a traceback."""
 
+from collections.abc import Sequence
+
 
 class SpkframeError(Exception):
     """A wrong input or setting; the message names the cause and the remedy."""
@@ -16,3 +18,7 @@ class NoSpeechError(SpkframeError):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise SpkframeError(message)
+
+
+def listed(names: Sequence[str], most: int = 30) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -18,7 +18,7 @@ from spkframe.data.corpus import Utterance
 from spkframe.data.overlap import audio_groups
 from spkframe.data.recording import Recording
 from spkframe.engine import Engine
-from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
+from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, listed, require
 from spkframe.files import cache_folder, replacing
 from spkframe.frames import Frames, Shard, balanced_batches
 from spkframe.progress import progress
@@ -57,16 +57,41 @@ def extract(
     *,
     skip_unreadable: bool = False,
     cache: bool = True,
-) -> list[Speech]:
-    """Each corpus's frames, by speaker. What cannot be read, in any of them, is one error."""
+) -> list[Speech | None]:
+    """Each corpus's frames by speaker; None for an empty one. The first is the one to train on.
+
+    What cannot be read, in any of them, is one error.
+    """
+    _prune(cache_folder("features"))
     ordered = [sorted(corpus, key=lambda utterance: utterance.speaker) for corpus in corpora]
-    batches = [[corpus[rows] for rows in _batches(corpus)] for corpus in ordered]
+    batches = [[corpus[rows] for rows in _batches(corpus)] if corpus else [] for corpus in ordered]
     work = [[utterance.recording for utterance in batch] for each in batches for batch in each]
     placed = engine.place(partial(_read_batch, frontend, _code_version(frontend), cache), work)
     summaries = list(engine.map(_summary, placed))
     _report(work, summaries, skip_unreadable)
     found = iter(zip(placed, summaries, strict=True))
-    return [_speech([(batch, *next(found)) for batch in each], engine) for each in batches]
+    speech = [
+        _speech([(batch, *next(found)) for batch in each], engine) if each else None
+        for each in batches
+    ]
+    mute = {u.speaker for u in corpora[0]}.difference(speech[0].frames.names if speech[0] else ())
+    require(
+        not mute,
+        f"there is no usable speech of {listed(sorted(mute))}; add some, or leave them out",
+    )
+    return speech
+
+
+def _prune(folder: Path) -> None:
+    """Delete what has not been used for a month, with what killed runs left half written."""
+    for file in folder.iterdir():
+        with suppress(OSError):
+            index = file.with_suffix(".json")
+            if (
+                time.time() - (index if index.exists() else file).stat().st_mtime
+                > KEPT_DAYS * 86_400
+            ):
+                file.unlink()
 
 
 def _batches(corpus: Sequence[Utterance]) -> list[slice]:
@@ -180,7 +205,7 @@ def _report(work: list[list[Recording]], summaries: list, skip_unreadable: bool)
         require(skip_unreadable, f"{problem}; {advice}:{''.join(unreadable)}")
         log.warning("Skipped, as %s:%s", problem, "".join(unreadable))
     if silent:
-        log.warning("No speech in %d of the recordings: %s", len(silent), ", ".join(silent))
+        log.warning("No speech in %d of the recordings: %s", len(silent), listed(silent))
     sizes = ", ".join(f"{dims} in {name}" for dims, name in examples.items())
     require(len(examples) < 2, f"frames must all have the same dimensions, but there are {sizes}")
 

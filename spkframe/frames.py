@@ -180,6 +180,9 @@ class Frames:
         speakers = kept.searchsorted(self.speakers[spans.rows])
         return self.select(spans, speakers, [self.names[speaker] for speaker in kept])
 
+    def named(self, names: Iterable[str]) -> Frames:
+        return replace(self, names=tuple(names))
+
     def pooled(self) -> Frames:
         """As if one speaker had said everything."""
         return self.select(self.spans, np.zeros_like(self.speakers), ["all speakers"])
@@ -188,7 +191,7 @@ class Frames:
         """At most `limit` frames, evenly spaced."""
         return self._at(_evenly(self.count, limit))
 
-    def samples_by_speaker(self, speakers: range, limit: int) -> list[np.ndarray]:
+    def samples_by_speaker(self, speakers: Iterable[int], limit: int) -> list[np.ndarray]:
         """At most `limit` frames of each, evenly spaced."""
         ends, positions = np.cumsum(self.lengths), []
         for speaker in speakers:

@@ -2,6 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60)
+settings.load_profile("quick")
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -16,3 +21,11 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["SPKFRAME_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def voices(tmp_path_factory):
+    """A folder for each of ten synthetic speakers."""
+    from helpers import write_voices
+
+    return write_voices(tmp_path_factory.mktemp("voices"), [f"speaker{n}" for n in range(10)])

@@ -31,6 +31,8 @@ from spkframe_plugins.models.sigma_pnn import SigmaPnn
 from spkframe_plugins.models.tying import SphericalKernels, TiedKernels
 from spkframe_plugins.models.vq import Vq
 from spkframe_plugins.scorers.bayes import Bayes
+from spkframe_plugins.scorers.linear import Linear
+from spkframe_plugins.scorers.tnorm import Tnorm
 
 
 @hookimpl
@@ -84,7 +86,7 @@ def spkframe_algorithms() -> dict[str, Algorithm]:
 
 @hookimpl
 def spkframe_scorers() -> dict[str, Scorer]:
-    return {"bayes": Bayes()}
+    return {"bayes": Bayes(), "linear": Linear(), "tnorm": Tnorm()}
 
 
 @hookimpl

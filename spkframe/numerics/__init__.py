@@ -1,0 +1,1 @@
+"""Array mathematics. Nothing here knows of Hydra, MLflow or audio."""

@@ -49,6 +49,10 @@ class Mixture(Model):
     def size(self) -> int:
         return self.kernels.size + self.weights.size - len(self.weights)
 
+    @property
+    def pools_speakers(self) -> bool:
+        return bool(self.shared) or not self.kernels.independent
+
     @cached_property
     def bank(self) -> Bank:
         return Bank(self.kernels.terms, self.kernels.natural, np.log(self.weights), self.shared)

@@ -5,6 +5,7 @@ all the products if it is full. Its sufficient statistics, or moments, are the s
 terms. So one E-step serves every kind of kernel.
 """
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -193,3 +194,27 @@ class ArrayTiles(Tiles):
             return self.xp.asarray(relative >= 0, dtype=logs.dtype), top
         densities = self.xp.exp2(relative.clip(-60))
         return densities, top + self.xp.log2(densities.sum(-2))
+
+
+class ThriftyTiles(Tiles):
+    """NumPy until this process has done as much work as loading the compiled code would cost."""
+
+    allowance = 2e9
+    """Multiplications left."""
+
+    def accumulate(
+        self, frames: np.ndarray, runs: np.ndarray, bank: Bank, weights: np.ndarray | None = None
+    ) -> Sums:
+        work = 2 * len(frames) * bank.log_weights.shape[1] * len(bank.terms)
+        return self._cheapest(work).accumulate(frames, runs, bank, weights)
+
+    def score(self, frames: np.ndarray, lengths: np.ndarray, bank: Bank) -> np.ndarray:
+        return self._cheapest(len(frames) * bank.natural.size).score(frames, lengths, bank)
+
+    def _cheapest(self, work: float) -> Tiles:
+        ThriftyTiles.allowance -= work
+        return (
+            Tiles()
+            if self.allowance < 0 or "spkframe.numerics.fused" in sys.modules
+            else ArrayTiles()
+        )

@@ -20,6 +20,10 @@ class ParzenWindows(Model):
     def size(self) -> int:
         return sum(frames.size for frames in self.patterns)
 
+    @property
+    def pools_speakers(self) -> bool:
+        return False
+
     def scores(self, shard: Shard) -> np.ndarray:
         variance, dims = self.width**2, shard.values.shape[1]
         common = shard.energies / variance + shard.lengths * dims * np.log(2 * np.pi * variance)

@@ -43,6 +43,10 @@ class Products(Model):
     def is_density(self) -> bool:
         return self.log_z is not None
 
+    @property
+    def pools_speakers(self) -> bool:
+        return False
+
     def scores(self, shard: Shard) -> np.ndarray:
         from spkframe_plugins.models.experts import log_products
 

@@ -39,6 +39,10 @@ class Codebooks(Model):
     def is_density(self) -> bool:
         return False
 
+    @property
+    def pools_speakers(self) -> bool:
+        return False
+
     def scores(self, shard: Shard) -> np.ndarray:
         return shard.score(self.bank) - shard.energies[:, None] / 2
 

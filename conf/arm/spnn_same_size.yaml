@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /model: spnn
+
+model:
+  kernels: ${times_speakers:32}

@@ -1,0 +1,52 @@
+"""The command line: a verb on a saved model, or else a run."""
+
+import errno
+import io
+import os
+import signal
+import sys
+
+from spkframe.errors import SpkframeError
+
+FAILED = 2
+
+
+def main() -> None:
+    from spkframe.cli import verbs
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: _interrupt(signal.SIGTERM))
+    arguments = sys.argv[1:]
+    try:
+        if arguments and arguments[0] in verbs.VERBS:
+            sys.exit(verbs.run(arguments))
+        from spkframe.runs.compose import run
+
+        run(arguments)
+    except KeyboardInterrupt as interrupt:
+        print("\nInterrupted. Long training resumes if you run the same command.", file=sys.stderr)
+        sys.stdout.flush()
+        os._exit(128 + (interrupt.args or [signal.SIGINT])[0])  # without waiting for busy threads
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
+    except SpkframeError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("out of memory; use fewer kernels or less audio")
+    except OSError as error:
+        remedy = (
+            "free some space"
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            else "check the path"
+        )
+        _fail(f"{error}; {remedy}")
+
+
+def _interrupt(number: int) -> None:
+    raise KeyboardInterrupt(number)
+
+
+def _fail(message: str) -> None:
+    print(f"spkframe: {message}", file=sys.stderr)
+    sys.exit(FAILED)

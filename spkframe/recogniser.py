@@ -1,0 +1,288 @@
+"""A trained model with all that it needs to be used: the contents of a model file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from spkframe import storage
+from spkframe.audio_arguments import Audio, recordings, speaker_name
+from spkframe.calibration import Calibration
+from spkframe.contracts import Evidence, Frontend, Model, Scorer
+from spkframe.data.recording import Recording
+from spkframe.decisions import Decision
+from spkframe.engine import cores, single_threaded_blas, threaded
+from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
+from spkframe.features import check_dimensions
+from spkframe.frames import Frames, Shard
+from spkframe.numerics.encoders import Encoder
+from spkframe.numerics.tiles import ThriftyTiles
+from spkframe.registry import unknown
+from spkframe.stored import Stored
+
+PIECE_SECONDS = 300
+"""Longer recordings are scored a piece at a time, which bounds memory."""
+
+
+@dataclass(repr=False, eq=False)
+class Recogniser(Stored):
+    frontend: Frontend
+    dims: int
+    encoder: Encoder
+    model: Model
+    scorer: Scorer
+    speakers: tuple[str, ...]
+    enrolled: np.ndarray
+    """Frames of each of the model's speakers: those of the cohort, then the named ones."""
+    calibration: Calibration | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Recogniser of {len(self.speakers)} speakers>"
+
+    @property
+    def cohort(self) -> int:
+        """Nameless background voices that scores are compared with."""
+        return len(self.enrolled) - len(self.speakers)
+
+    @property
+    def closed_set_reason(self) -> str | None:
+        """Why it cannot reject strangers, if it cannot."""
+        if self.calibration is None:
+            return self.notes.get("closed_set", "it was trained with open_set.false_accept=null")
+        return self.calibration.objection(len(self.speakers))
+
+    def identify(self, audio: Audio, *, rate: int | None = None, **options: Any) -> Decision:
+        """Who speaks in one recording. The options are those of `identify_all`."""
+        return _only(self.identify_all(audio, rate=rate, **options), "identify_all")
+
+    def identify_all(
+        self,
+        audio: Audio,
+        *,
+        rate: int | None = None,
+        top: int = 1,
+        closed_set: bool = False,
+        false_accept: float | None = None,
+        window: float | None = None,
+        hop: float | None = None,
+    ) -> Iterator[Decision]:
+        """A decision for each recording or, given `window` in seconds, for each window of each."""
+        require(top >= 1, "top must be 1 or more")
+        require(window or hop is None, "a hop needs a window")
+        threshold = None
+        if not closed_set and (false_accept is not None or not self.closed_set_reason):
+            threshold = self._thresholds().to_identify(len(self.speakers), false_accept)
+
+        def decide(blank: Decision, scores: np.ndarray) -> Decision:
+            best = np.argsort(-scores, kind="stable")[:top]
+            ranking = tuple((self.speakers[index], float(scores[index])) for index in best)
+            return _decided(replace(blank, ranking=ranking), *ranking[0], threshold)
+
+        found: Iterable[Recording] = recordings(audio, rate)
+        if window is not None:
+            require(self.frontend.reads_audio, "windows need audio, and this model reads features")
+            found = (each for recording in found for each in _windows(recording, window, hop))
+        return self._decisions(found, decide)
+
+    def verify(
+        self,
+        speaker: str,
+        audio: Audio,
+        *,
+        rate: int | None = None,
+        false_accept: float | None = None,
+    ) -> Decision:
+        """Whether one recording is of this speaker. The decision is true if it is accepted."""
+        return _only(
+            self.verify_all(speaker, audio, rate=rate, false_accept=false_accept), "verify_all"
+        )
+
+    def verify_all(
+        self,
+        speaker: str,
+        audio: Audio,
+        *,
+        rate: int | None = None,
+        false_accept: float | None = None,
+    ) -> Iterator[Decision]:
+        index = self._index(speaker)
+        threshold = self._thresholds().to_verify(len(self.speakers), false_accept)
+        return self._decisions(
+            recordings(audio, rate),
+            lambda blank, scores: _decided(
+                blank, self.speakers[index], float(scores[index]), threshold
+            ),
+        )
+
+    def likelihoods(self, audio: Audio, *, rate: int | None = None) -> dict[str, float]:
+        """The model's sum for each speaker before any scorer: for densities, the log-likelihood."""
+        evidence = self._evidence_of(_only(recordings(audio, rate), "it on each"))
+        units = self.model.is_density * self.encoder.log_jacobian * evidence.lengths[0]
+        return dict(
+            zip(self.speakers, (evidence.sums[0, self.cohort :] + units).tolist(), strict=True)
+        )
+
+    def enrol(self, speaker: str, audio: Audio, *, rate: int | None = None) -> Self:
+        """Add a speaker, or add to what is known of one. `save` makes it last."""
+        self._require_free_scorer()
+        name, utterances, problems = speaker_name(speaker), [], []
+        for recording in recordings(audio, rate):
+            try:
+                utterances += self._pieces(recording)
+            except (NoSpeechError, UnreadableError) as error:
+                problems.append(f"\n  {recording.name}: {error}")
+        require(not problems, f"{name} was not enrolled; mend or leave out:{''.join(problems)}")
+        require(utterances, f"give at least one recording of {name}")
+        speakers = tuple(dict.fromkeys([*self.speakers, name]))
+        column = self.cohort + speakers.index(name)
+        shard = _shard(utterances, column)
+        enrolled = np.append(self.enrolled, np.zeros(len(speakers) - len(self.speakers), int))
+        enrolled[column] += len(shard.values)
+        try:
+            self.model = self.model.enrol(shard)
+        except SpkframeError as error:
+            raise SpkframeError(f"{name} was not enrolled: {error}") from None
+        self.speakers, self.enrolled = speakers, enrolled
+        return self
+
+    def remove(self, speaker: str) -> Self:
+        """Forget all that is stored for a speaker alone. What all speakers share stays."""
+        self._require_free_scorer()
+        index = self._index(speaker)
+        require(len(self.speakers) > 1, "that is the only speaker; delete the model instead")
+        kept = np.delete(np.arange(len(self.enrolled)), self.cohort + index)
+        self.model, self.enrolled = self.model.only(kept), self.enrolled[kept]
+        self.speakers = self.speakers[:index] + self.speakers[index + 1 :]
+        return self
+
+    def info(self) -> dict[str, Any]:
+        count, thresholds = len(self.speakers), None if self.closed_set_reason else self.calibration
+        return {
+            "speakers": dict(
+                zip(self.speakers, self.enrolled[self.cohort :].tolist(), strict=True)
+            ),
+            "parameters": self.model.size,
+            "background_voices": self.cohort,
+            **self.notes,
+            "closed_set": self.closed_set_reason,
+            "false_accept": thresholds and thresholds.false_accept,
+            "identify_threshold": thresholds and thresholds.to_identify(count),
+            "verify_threshold": thresholds and thresholds.to_verify(count),
+        }
+
+    def save(self, path: str | os.PathLike) -> None:
+        storage.write(Path(path), self)
+
+    def evidence(self, frames: Frames) -> Evidence:
+        """For frames that are already in the model's units."""
+        return Evidence(
+            np.vstack(list(frames.map(self.model.scores))), frames.lengths, self.enrolled
+        )
+
+    def scores(self, evidence: Evidence) -> np.ndarray:
+        """Utterances × named speakers."""
+        return self.scorer.scores(evidence)[:, self.cohort :]
+
+    def _decisions(
+        self, found: Iterable[Recording], decide: Callable[[Decision, np.ndarray], Decision]
+    ) -> Iterator[Decision]:
+        def judge(recording: Recording) -> Decision:
+            whole = replace(recording, start=None, end=None)
+            blank = Decision(whole.name, start=recording.start, end=recording.end)
+            try:
+                return decide(blank, self.scores(self._evidence_of(recording))[0])
+            except NoSpeechError as error:
+                return replace(blank, reason="no_speech", detail=str(error))
+            except UnreadableError as error:
+                return replace(blank, reason="unreadable", detail=str(error))
+
+        waiting = iter(found)
+        while batch := list(islice(waiting, 16 * cores())):
+            with single_threaded_blas():
+                decisions = list(threaded(judge, batch))
+            yield from decisions
+
+    def _evidence_of(self, recording: Recording) -> Evidence:
+        parts = [
+            (self.model.scores(_shard([frames], 0)), len(frames))
+            for frames in self._pieces(recording)
+        ]
+        sums, lengths = zip(*parts, strict=True)
+        return Evidence(np.sum(sums, axis=0), np.array([sum(lengths)]), self.enrolled)
+
+    def _pieces(self, recording: Recording) -> Iterator[np.ndarray]:
+        """A recording's frames in the model's units."""
+        heard, silence = False, NoSpeechError("it has no samples")
+        for piece in recording.windows(PIECE_SECONDS) if self.frontend.reads_audio else [recording]:
+            try:
+                frames = self.frontend.frames(piece)
+                check_dimensions(frames, self.dims)
+            except NoSpeechError as error:
+                silence = error
+            else:
+                heard = True
+                yield self.encoder(frames)
+        if not heard:
+            raise silence
+
+    def _index(self, speaker: str) -> int:
+        if (name := speaker_name(speaker)) not in self.speakers:
+            raise unknown("speaker", name, self.speakers)
+        return self.speakers.index(name)
+
+    def _thresholds(self) -> Calibration:
+        if self.calibration is None or self.closed_set_reason:
+            raise SpkframeError(f"this model cannot reject a voice: {self.closed_set_reason}")
+        return self.calibration
+
+    def _require_free_scorer(self) -> None:
+        require(
+            not self.scorer.learns,
+            "this model's scorer was fitted to its speakers; retrain it to change them",
+        )
+
+
+def load(path: str | os.PathLike) -> Recogniser:
+    """The recogniser in a model file."""
+    recogniser = storage.read(Path(path).expanduser())
+    require(isinstance(recogniser, Recogniser), f"{path} is not a model; give a run's model.spk")
+    return recogniser
+
+
+def _shard(utterances: list[np.ndarray], speaker: int) -> Shard:
+    lengths = np.array([len(frames) for frames in utterances])
+    return Shard(
+        np.concatenate(utterances), lengths, np.full_like(lengths, speaker), ThriftyTiles()
+    )
+
+
+def _decided(blank: Decision, candidate: str, score: float, threshold: float | None) -> Decision:
+    decision = replace(blank, candidate=candidate, score=score, threshold=threshold)
+    accepted = threshold is None or score > threshold
+    return replace(decision, speaker=candidate) if accepted else replace(decision, reason="unknown")
+
+
+def _windows(recording: Recording, seconds: float, hop: float | None) -> Iterator[Recording]:
+    reached = None
+    try:
+        for reached in recording.windows(seconds, hop):
+            yield reached
+    except UnreadableError:
+        # Judging the rest fails in the same way, and so reports it in its place.
+        yield replace(recording, start=reached.end) if reached else recording
+    else:
+        if reached is None:
+            yield recording
+
+
+def _only(items: Iterable[Any], instead: str) -> Any:
+    found = list(islice(items, 2))
+    require(len(found) == 1, f"give exactly one recording, or use {instead}")
+    return found[0]

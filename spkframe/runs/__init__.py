@@ -1,0 +1,1 @@
+"""Experiments: from a composed config to files, a report and MLflow."""

@@ -1,0 +1,143 @@
+"""The `data` group: which corpora a run reads, and the checks on them before any audio is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spkframe.data.corpus import Utterance, read_corpus, refuse_mixed_dimensions
+from spkframe.data.overlap import refuse_overlap
+from spkframe.errors import listed, require
+
+Corpus = list[Utterance]
+
+
+@dataclass
+class Data:
+    source: str = "demo"
+    """The built-in corpus that is used when `train` is not given."""
+    train: str | None = None
+    test: Any = None
+    folds: Any = None
+    strangers: str | None = None
+    background: str | None = None
+    background_sha256: str | None = None
+    pattern: str | None = None
+    max_speakers: int | None = None
+    min_speakers: int = 1
+    min_sessions: int = 0
+    same_session_test: bool = False
+    skip_unreadable: bool = False
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        require(self.source in ("demo", "librispeech"), "data.source must be demo or librispeech")
+        require(
+            self.max_speakers is None or self.max_speakers >= 1,
+            "data.max_speakers must be 1 or more",
+        )
+        require(
+            self.folds is None
+            or isinstance(self.folds, str)
+            or (type(self.folds) is int and self.folds >= 2),
+            "data.folds must be a number from 2 up, or the name of a manifest column",
+        )
+        require(
+            not (self.test and self.folds),
+            "data.test and data.folds are two ways to test; set one of them to null",
+        )
+        require(not isinstance(self.test, list), "name several tests as data.test.NAME=PATH")
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.train is None and self.source == "demo"
+
+    def located(self) -> "Data":
+        """With the built-in corpus's paths wherever none is given."""
+        if self.train is not None:
+            return self
+        from spkframe.data.demo import demo_corpus
+        from spkframe.data.downloads import librispeech_corpus
+
+        paths = demo_corpus() if self.is_synthetic else librispeech_corpus()
+        tests = {name: str(path) for name, path in paths.items()}
+        train, strangers = tests.pop("train"), tests.pop("strangers")
+        test = self.test or (None if self.folds else tests)
+        return replace(self, train=train, test=test, strangers=self.strangers or strangers)
+
+
+class Corpora(NamedTuple):
+    train: Corpus
+    tests: dict[str, Corpus]
+    strangers: Corpus
+    background: Corpus
+
+    @property
+    def speakers(self) -> list[str]:
+        return speakers_of(self.train)
+
+
+def speakers_of(corpus: Corpus) -> list[str]:
+    return sorted({utterance.speaker for utterance in corpus})
+
+
+def read_corpora(data: Data, features: bool = False) -> Corpora:
+    data = data.located()
+
+    def read(path: Any) -> Corpus:
+        return [] if path is None else read_corpus(str(path), data.pattern, features=features)
+
+    named = data.test if isinstance(data.test, Mapping) else {"test": data.test}
+    train, strangers = read(data.train), read(data.strangers)
+    tests = {str(name): read(path) for name, path in named.items() if path is not None}
+    background = read_corpus(_background(data), features=features) if data.background else []
+
+    enrolled = set(speakers_of(train))
+    for name, test in tests.items():
+        absent = set(speakers_of(test)) - enrolled
+        require(
+            not absent,
+            f"the {name} list has speakers who are not in data.train: {listed(sorted(absent))}; "
+            "enrol them, or move them to data.strangers",
+        )
+    known = enrolled.intersection(speakers_of(strangers))
+    require(
+        not known, f"data.strangers has enrolled speakers: {listed(sorted(known))}; remove them"
+    )
+
+    kept = set(sorted(enrolled)[: data.max_speakers])
+    train = [utterance for utterance in train if utterance.speaker in kept]
+    tests = {name: [u for u in test if u.speaker in kept] for name, test in tests.items()}
+    require(all(tests.values()), "a test list has none of the speakers; raise data.max_speakers")
+    _check_size(data, train, bool(tests))
+    tested = [utterance for test in (*tests.values(), strangers) for utterance in test]
+    refuse_mixed_dimensions([*train, *tested, *background])
+    if tested:
+        refuse_overlap([*train, *background], tested)
+    return Corpora(train, tests, strangers, background)
+
+
+def _background(data: Data) -> str | Path:
+    assert data.background
+    if not data.background.startswith(("http://", "https://")):
+        return data.background
+    from spkframe.data.downloads import fetch
+
+    require(data.background_sha256, "a download needs its checksum; give data.background_sha256")
+    return fetch(data.background, data.background_sha256)
+
+
+def _check_size(data: Data, train: Corpus, has_tests: bool) -> None:
+    sessions: dict[str, set] = {}
+    for utterance in train:
+        sessions.setdefault(utterance.speaker, set()).add(utterance.session)
+    require(
+        len(sessions) >= data.min_speakers,
+        f"this run needs {data.min_speakers} speakers, and data.train has {len(sessions)}",
+    )
+    short = [name for name, own in sessions.items() if len(own) < data.min_sessions]
+    require(
+        has_tests or not short,
+        f"this run needs {data.min_sessions} sessions a speaker, and these have fewer: "
+        f"{listed(short)}; add a session column, or give data.test",
+    )

@@ -1,0 +1,148 @@
+"""A run's files, and its few lines in the terminal."""
+
+import csv
+import json
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spkframe.files import replacing
+from spkframe.runs.evaluation import Outcome, stacked
+
+MODEL, METRICS, PREDICTIONS, HISTORY = (
+    "model.spk",
+    "metrics.json",
+    "predictions.csv",
+    "history.json",
+)
+SCORES, REPORT = "scores.npz", "report.html"
+FILES = (MODEL, METRICS, PREDICTIONS, HISTORY, SCORES, REPORT)
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_results(folder: Path, outcome: Outcome, report: str) -> None:
+    """metrics.json is there only while the other files are whole and of the same run."""
+    recogniser = outcome.fit.recogniser
+    with replacing(folder / MODEL) as draft:
+        recogniser.save(draft)
+        (folder / METRICS).unlink(missing_ok=True)
+    write_table(folder / PREDICTIONS, _predictions(outcome))
+    with replacing(folder / SCORES, durable=False) as draft, draft.open("wb") as file:
+        np.savez(file, scores=stacked(outcome.trials)[0], speakers=recogniser.speakers)
+    write_text(folder / HISTORY, json.dumps(outcome.fit.training.history))
+    write_text(folder / REPORT, report)
+    write_text(folder / METRICS, json.dumps(outcome.metrics, indent=2) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path, durable=False) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(cells: Iterable[Any]) -> list[Any]:
+        return [
+            f"'{c}" if isinstance(c, str) and c.startswith(FORMULA_STARTS) else c for c in cells
+        ]
+
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    with (
+        replacing(path, durable=False) as draft,
+        draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        csv.writer(file).writerows(map(inert, [columns, *(map(row.get, columns) for row in rows)]))
+
+
+def _predictions(outcome: Outcome) -> list[dict[str, Any]]:
+    names, rows = outcome.fit.recogniser.speakers, []
+    for trial in outcome.trials:
+        recording, best = trial.utterance.recording, trial.scores.argmax()
+        score = float(trial.scores[best])
+        rows.append(
+            {
+                "path": str(recording.path),
+                "speaker": trial.utterance.speaker,
+                "predicted": names[best],
+                "correct": int(best == trial.truth),
+                "score": score,
+                "accepted": None if trial.threshold is None else int(score > trial.threshold),
+                "test": trial.test,
+                "fold": trial.fold,
+                "start": recording.start,
+                "end": recording.end,
+                "item": recording.item,
+                "part": trial.part,
+                "frames": trial.frames,
+            }
+        )
+    return rows
+
+
+def findings(outcome: Outcome) -> list[tuple[str, str]]:
+    """The result as labelled sentences, for the terminal and the report."""
+    figures, lines = outcome.metrics, []
+    if figures["synthetic"]:
+        lines.append(("data", "synthetic voices: a demonstration, not a measure of accuracy"))
+    for name, test in figures["tests"].items():
+        low, high = test["accuracy_interval"]
+        which = f" of {name}" if len(figures["tests"]) > 1 else ""
+        text = f"{test['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) on {test['trials']} trials{which}"
+        lines.append(("accuracy", text))
+    used = (
+        "all of data.train"
+        if outcome.fit.frames.count == figures["frames"]
+        else "data.train, less what its scorer learnt from"
+    )
+    lines.append(("protocol", f"{figures['protocol']}; the saved model is trained on {used}"))
+    if "eer" in figures:
+        lines.append(
+            (
+                "detection",
+                f"EER {figures['eer']:.1%}, minDCF {figures['min_dcf']:.2f}"
+                + _share(figures, "detection_rate", ", detection rate {}"),
+            )
+        )
+    if reason := outcome.fit.recogniser.closed_set_reason:
+        lines.append(("closed set", f"every voice gets a name: {reason}"))
+    elif "called_unknown" in figures:
+        text = _share(figures, "called_unknown", "{} of the trials called unknown")
+        lines.append(
+            (
+                "open set",
+                text + _share(figures, "strangers_let_in", ", {} of the strangers' let in"),
+            )
+        )
+    size = f"{figures['speakers']} speakers, {figures['parameters']:,} parameters"
+    lines.append(
+        (
+            "model",
+            f"{size}, {figures['iterations']:.4g} iterations, {figures['train_accuracy']:.1%} on its training data",
+        )
+    )
+    if not figures["crosses_sessions"] and outcome.fit.recogniser.frontend.reads_audio:
+        lines.append(
+            (
+                "caution",
+                "tested within one session, as far as the lists say: another day will be worse",
+            )
+        )
+    return lines
+
+
+def _share(figures: dict[str, Any], key: str, template: str) -> str:
+    return template.format(f"{figures[key]:.1%}") if key in figures else ""
+
+
+def summary(folder: Path, outcome: Outcome) -> str:
+    lines = [
+        *findings(outcome),
+        ("time", f"{outcome.metrics['seconds']:.1f} s"),
+        ("files", f"{folder} ({REPORT}, {METRICS}, {PREDICTIONS}, {MODEL})"),
+        ("next", f"spkframe identify {shlex.quote(str(folder / MODEL))} AUDIO..."),
+    ]
+    return "\n".join(f"{label:<11}{text}" for label, text in lines)
