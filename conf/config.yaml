@@ -1,10 +1,10 @@
 defaults:
   - schema
   - data: demo
-  - frontend: mfcc
+  - frontend: robust
   - init: lbg
   - algo: em  # a model replaces this with its own default
-  - model: gmm
+  - model: voiceprint
   - scorer: tnorm
   - engine: local
   - tracking: mlflow

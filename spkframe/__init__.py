@@ -33,7 +33,7 @@ from spkframe.numerics.kernels import (
 from spkframe.numerics.mixture import Mixture
 from spkframe.numerics.odds import log_odds
 from spkframe.numerics.statistics import Statistics
-from spkframe.numerics.tiles import ArrayTiles, Bank, Tiles
+from spkframe.numerics.tiles import ArrayTiles, Bank, Sums, Tiles
 from spkframe.numerics.weights import floored_weights
 from spkframe.decisions import Decision
 from spkframe.recipe import train

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from spkframe.contracts import Evidence
 from spkframe.errors import require
 from spkframe.stored import Stored
 
-FEWEST_VOICES = 8
+FEWEST_VOICES = 12
 """With fewer speakers and no background, a stranger's lead over the rest means too little."""
 FEWEST_TRIALS = 40
 RATES = np.array([1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5])
@@ -110,9 +111,19 @@ def _resized(impostors: Impostors, size: int, rng: np.random.Generator) -> Evide
     named = rng.permuted(sums[:, cohort:], axis=1)[:, :size]
     centre, spread = sums.mean(1, keepdims=True), sums.std(1, keepdims=True) + 1e-12
     deviates = rng.choice(((sums - centre) / spread).ravel(), (len(sums), size - named.shape[1]))
+    deviates = np.interp(deviates, *_tail_stretch(sums.shape[1]))
     sums = np.hstack([sums[:, :cohort], named, centre + spread * deviates])
     enrolled = np.append(evidence.enrolled[:cohort], np.resize(evidence.enrolled[cohort:], size))
     return Evidence(sums, evidence.lengths, enrolled)
+
+
+@cache
+def _tail_stretch(columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scores standardised within a short row have short tails; this map undoes that for normals."""
+    normals = np.random.default_rng(0).standard_normal((SCORES_A_SIZE // columns + 1, columns))
+    within = (normals - normals.mean(1, keepdims=True)) / (normals.std(1, keepdims=True) + 1e-12)
+    far = np.sqrt(columns) + 5  # beyond any standardised score
+    return np.r_[-far, np.sort(within, None), far], np.r_[-far, np.sort(normals, None), far]
 
 
 def _upper_quantiles(scores: np.ndarray, trials: int) -> np.ndarray:

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe.calibration import Impostors
+from spkframe.calibration import FEWEST_TRIALS, FEWEST_VOICES, TOO_FEW, Calibration, Impostors
 from spkframe.contracts import Evidence
 from spkframe.errors import SpkframeError
 from spkframe.frames import Frames, Shard
+from spkframe.numerics.clustering import thinned
 from spkframe.recogniser import Recogniser
 
 PIECE = 200
 """Frames in a trial: about two seconds of speech."""
 TRIALS = 900
 COHORT, COHORT_FRAMES = 50, 6000
+UNMET = 150
 REFITS = 3
 
 
@@ -27,17 +29,20 @@ def pieces(frames: Frames) -> Frames:
     return frames.select(spans.where(np.sort(kept)))
 
 
-def cohort_speakers(background: Frames) -> np.ndarray:
-    """Up to half of the background; the rest stay unknown, to act as impostors."""
-    count = min(COHORT, len(background.names) // 2)
-    return np.arange(count) * len(background.names) // max(count, 1)
+def divide(background: Frames) -> tuple[Frames, Frames | None]:
+    """Voices that the model may learn from, and up to half that it must not, to be impostors."""
+    speakers = np.arange(len(background.names))
+    unmet = speakers[1 :: max(2, len(speakers) // UNMET)]
+    return background.of_speakers(np.setdiff1d(speakers, unmet)), background.of_speakers(
+        unmet
+    ) if len(unmet) else None
 
 
 def with_cohort(recogniser: Recogniser, background: Frames) -> Recogniser:
     """With background voices as nameless speakers, if the model can enrol them."""
-    chosen, named = cohort_speakers(background), len(recogniser.speakers)
-    if not len(chosen) or recogniser.scorer.learns:
+    if recogniser.scorer.learns:
         return recogniser
+    chosen, named = thinned(np.arange(len(background.names)), COHORT), len(recogniser.speakers)
     samples = background.samples_by_speaker(chosen, COHORT_FRAMES)
     lengths, columns = np.array([len(sample) for sample in samples]), named + np.arange(len(chosen))
     try:
@@ -50,10 +55,37 @@ def with_cohort(recogniser: Recogniser, background: Frames) -> Recogniser:
     return replace(recogniser, model=model, enrolled=np.append(lengths, recogniser.enrolled))
 
 
-def from_background(recogniser: Recogniser, background: Frames) -> list[Impostors]:
-    enrolled = cohort_speakers(background)[: recogniser.cohort]
-    unknown = background.of_speakers(np.setdiff1d(np.arange(len(background.names)), enrolled))
-    return [_judged(recogniser, pieces(unknown))]
+def calibrate(
+    recogniser: Recogniser,
+    frames: Frames,
+    unmet: Frames | None,
+    refit: Callable[[Frames], Recogniser],
+    rate: float,
+) -> None:
+    """Give the recogniser its thresholds, or a note of why it can have none."""
+    speakers, sources = len(frames.names), []
+    if speakers + recogniser.cohort < FEWEST_VOICES:
+        lacking = f", of {2 * FEWEST_VOICES} or more, and a model and scorer that can enrol"
+        recogniser.notes["closed_set"] = TOO_FEW + lacking * bool(unmet or recogniser.cohort)
+        return
+    if unmet:
+        sources.append([_judged(recogniser, pieces(unmet))])
+    if speakers >= FEWEST_VOICES:
+        sources.append(from_own_speakers(recogniser, frames, refit))
+    sources = [
+        parts for parts in sources if sum(len(p.evidence.lengths) for p in parts) >= FEWEST_TRIALS
+    ]
+    if sources:
+        score = (
+            (lambda evidence: evidence.sums)
+            if recogniser.scorer.learns
+            else recogniser.scorer.scores
+        )
+        recogniser.calibration = Calibration.fit(sources, score, speakers, rate)
+    else:
+        recogniser.notes["closed_set"] = (
+            "there was too little speech to set a threshold; add some, or more to data.background"
+        )
 
 
 def from_own_speakers(

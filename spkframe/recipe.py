@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from spkframe import impostors
 from spkframe.audio_arguments import corpus
-from spkframe.calibration import FEWEST_TRIALS, FEWEST_VOICES, TOO_FEW, Calibration, check_rate
+from spkframe.calibration import check_rate
 from spkframe.checkpoints import Checkpoints
 from spkframe.contracts import Algorithm, Family, Frontend, Initialiser, Scorer
 from spkframe.data.recording import Recording
@@ -112,18 +112,30 @@ class Recipe:
         return replace(self, frontend=self.frontend.fit(recordings))
 
     def fit(self, frames: Frames, background: Frames | None = None, calibrate: bool = True) -> Fit:
-        began = time.perf_counter()
-        if self.scorer.learns:
-            fit = self._fit_with_scorer(frames, background)
-        else:
-            fit = self._fit_model(frames, background)
-        recogniser = fit.recogniser
-        if background:
-            recogniser = impostors.with_cohort(recogniser, background)
-        seconds = time.perf_counter() - began
+        unmet = None
+        if background and self.false_accept is not None:
+            background, unmet = impostors.divide(background)
+
+        def uncalibrated(frames: Frames) -> Fit:
+            began = time.perf_counter()
+            fit = (self._fit_with_scorer if self.scorer.learns else self._fit_model)(
+                frames, background
+            )
+            recogniser = (
+                impostors.with_cohort(fit.recogniser, background) if background else fit.recogniser
+            )
+            return fit._replace(recogniser=recogniser, seconds=time.perf_counter() - began)
+
+        fit = uncalibrated(frames)
         if calibrate and self.false_accept is not None:
-            self._calibrate(recogniser, frames, background, self.false_accept)
-        return fit._replace(recogniser=recogniser, seconds=seconds)
+            impostors.calibrate(
+                fit.recogniser,
+                frames,
+                unmet,
+                lambda others: uncalibrated(others).recogniser,
+                self.false_accept,
+            )
+        return fit
 
     def _fit_model(self, frames: Frames, background: Frames | None) -> Fit:
         task = Task.of(
@@ -161,37 +173,6 @@ class Recipe:
         if fit.training.model.is_density:
             fit = self._fit_model(frames, background)
         return fit._replace(recogniser=replace(fit.recogniser, scorer=scorer))
-
-    def _calibrate(
-        self, recogniser: Recogniser, frames: Frames, background: Frames | None, rate: float
-    ) -> None:
-        def refit(others: Frames) -> Recogniser:
-            return self.fit(others, background, calibrate=False).recogniser
-
-        speakers, sources = len(frames.names), []
-        if speakers + recogniser.cohort < FEWEST_VOICES:
-            recogniser.notes["closed_set"] = (
-                TOO_FEW
-                if not background
-                else TOO_FEW + " (more of them, and a model that can enrol)"
-            )
-            return
-        if background:
-            sources.append(impostors.from_background(recogniser, background))
-        if speakers >= FEWEST_VOICES:
-            sources.append(impostors.from_own_speakers(recogniser, frames, refit))
-        sources = [
-            parts
-            for parts in sources
-            if sum(len(p.evidence.lengths) for p in parts) >= FEWEST_TRIALS
-        ]
-        if not sources:
-            recogniser.notes["closed_set"] = (
-                "there was too little speech to set a threshold; add some, or data.background"
-            )
-            return
-        score = (lambda evidence: evidence.sums) if self.scorer.learns else self.scorer.scores
-        recogniser.calibration = Calibration.fit(sources, score, speakers, rate)
 
 
 @cache

@@ -16,6 +16,7 @@ from spkframe_plugins.algorithms.descent import ContrastiveDivergence, Sgd
 from spkframe_plugins.algorithms.discriminative import Mce, Mmi
 from spkframe_plugins.algorithms.em import Em, Gem, Untrained
 from spkframe_plugins.algorithms.grow import Grow
+from spkframe_plugins.algorithms.map import Map
 from spkframe_plugins.engines.dask import Dask
 from spkframe_plugins.engines.torch import Torch
 from spkframe_plugins.frontends import FRONTENDS
@@ -29,6 +30,7 @@ from spkframe_plugins.models.poe import Poe
 from spkframe_plugins.models.schmm import Schmm
 from spkframe_plugins.models.sigma_pnn import SigmaPnn
 from spkframe_plugins.models.tying import SphericalKernels, TiedKernels
+from spkframe_plugins.models.voiceprint import Voiceprint
 from spkframe_plugins.models.vq import Vq
 from spkframe_plugins.scorers.bayes import Bayes
 from spkframe_plugins.scorers.linear import Linear
@@ -58,6 +60,7 @@ def spkframe_kernels() -> dict[str, type[Kernels]]:
 @hookimpl
 def spkframe_models() -> dict[str, Family]:
     return {
+        "voiceprint": Voiceprint(),
         "gmm": Gmm(),
         "pmn": Pmn(),
         "spnn": Pmn(),
@@ -75,6 +78,7 @@ def spkframe_algorithms() -> dict[str, Algorithm]:
     return {
         "em": Em(),
         "gem": Gem(),
+        "map": Map(),
         "cd": ContrastiveDivergence(),
         "sgd": Sgd(),
         "mce": Mce(),

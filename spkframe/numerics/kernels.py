@@ -136,8 +136,9 @@ def diagonal_gradient(count: Any, first: Any, second: Any, mean: Any, variance: 
 
 
 @cache
-def _upper(dims: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.triu_indices(dims)
+def _full_terms(dims: int) -> np.ndarray:
+    """The diagonal terms, then the products of different dimensions."""
+    return np.vstack([_diagonal_terms(dims), np.column_stack(np.triu_indices(dims, 1)) + 1])
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class FullKernels(Kernels):
 
     @property
     def terms(self) -> np.ndarray:
-        return np.column_stack(_upper(self.dims + 1))
+        return _full_terms(self.dims)
 
     def estimate(self, moments: np.ndarray, floor: float) -> Self:
         means, covariances = self.unfloored(moments)
@@ -160,7 +161,7 @@ class FullKernels(Kernels):
     def unfloored(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means and covariances (Li, Gong and Haton 1995, Eqs. 42 and 76)."""
         side = self.dims + 1
-        rows, columns = _upper(side)
+        rows, columns = self.terms.T
         outer = np.empty((len(moments), side, side))
         outer[:, rows, columns] = outer[:, columns, rows] = moments / moments[:, :1]
         means = outer[:, 0, 1:].copy()
@@ -176,13 +177,13 @@ class FullKernels(Kernels):
         linear = np.einsum("kij,kj->ki", precisions, self.means)
         log_determinants = np.linalg.slogdet(self.covariances)[1]
         constant = (linear * self.means).sum(1) + log_determinants + self.dims * LOG_2PI
-        rows, columns = _upper(self.dims)
+        rows, columns = self.terms[1 + self.dims :].T - 1
         quadratic = precisions[:, rows, columns] * np.where(rows == columns, -0.5, -1.0)
         return np.column_stack([-0.5 * constant, linear, quadratic])
 
     @property
     def expected(self) -> np.ndarray:
-        rows, columns = _upper(self.dims)
+        rows, columns = self.terms[1 + self.dims :].T - 1
         second = self.covariances[:, rows, columns] + self.means[:, rows] * self.means[:, columns]
         return np.column_stack([np.ones(len(self)), self.means, second])
 

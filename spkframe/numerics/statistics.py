@@ -24,7 +24,7 @@ class Statistics:
         mine, theirs = speakers.searchsorted(self.speakers), speakers.searchsorted(other.speakers)
 
         def merged(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-            rows = np.zeros((len(speakers), *left.shape[1:]))
+            rows = np.zeros((len(speakers), *left.shape[1:]), left.dtype)
             rows[mine] = left
             rows[theirs] += right
             return rows

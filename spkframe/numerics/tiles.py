@@ -23,7 +23,10 @@ class Bank:
     terms: np.ndarray
     """Terms × 2: the two entries of [1, x] that each term multiplies. The first is (0, 0)."""
     natural: np.ndarray
-    """Kernels × terms: the shared kernels' coefficients, then each mixture's private ones."""
+    """Kernels × terms: the shared kernels' coefficients, then each mixture's private ones.
+
+    It may stop short of the last terms, whose moments are then only collected.
+    """
     log_weights: np.ndarray
     """Mixtures × (shared + private)."""
     shared: int
@@ -31,9 +34,12 @@ class Bank:
     """Whether the best kernel takes the whole frame. Only for banks with no shared kernels."""
 
     def __post_init__(self) -> None:
-        mixtures, kernels = self.log_weights.shape
-        expected = (self.shared + mixtures * (kernels - self.shared), len(self.terms))
-        if not 0 <= self.shared <= (0 if self.hard else kernels) or self.natural.shape != expected:
+        (mixtures, kernels), (rows, columns) = self.log_weights.shape, self.natural.shape
+        if not (
+            0 <= self.shared <= (0 if self.hard else kernels)
+            and rows == self.shared + mixtures * (kernels - self.shared)
+            and columns <= len(self.terms)
+        ):
             raise ValueError(f"kernels of shape {self.natural.shape} do not fit their weights")
 
     @cached_property
@@ -48,7 +54,7 @@ class Bank:
             for array in (self.natural, self.log_weights)
         )
         mixtures, kernels = log_weights.shape
-        private = natural[self.shared :].reshape(mixtures, kernels - self.shared, len(self.terms))
+        private = natural[self.shared :].reshape(mixtures, kernels - self.shared, natural.shape[1])
         return natural[: self.shared], private, log_weights
 
     @cached_property
@@ -150,7 +156,7 @@ class ArrayTiles(Tiles):
                     frames, slice(first, min(first + step, stop)), terms, shared.dtype
                 )
                 densities, logs = self._mix(
-                    natural @ phi + log_weights[mixture][:, None], bank.hard
+                    natural @ phi[: natural.shape[1]] + log_weights[mixture][:, None], bank.hard
                 )
                 weight, seen = scale[seen : seen + len(logs)], seen + len(logs)
                 moments = (densities * (weight / densities.sum(0))) @ phi.T
@@ -163,7 +169,7 @@ class ArrayTiles(Tiles):
     def score(self, frames: np.ndarray, lengths: np.ndarray, bank: Bank) -> np.ndarray:
         xp, split = self.xp, bank.shared
         terms, shared, private, log_weights = map(self.send, (bank.terms, *bank.packed))
-        shared_weights = self.send(bank.shared_weights)
+        terms, shared_weights = terms[: shared.shape[1]], self.send(bank.shared_weights)
         utterances = np.repeat(np.arange(len(lengths)), lengths)
         sums = np.zeros((len(lengths), len(private)))
         step = max(1, self.elements // max(len(bank.natural), len(terms), len(private)))

@@ -61,7 +61,7 @@ class Gem(Algorithm):
 class Untrained(Algorithm):
     """The model as it starts."""
 
-    requires: ClassVar[set[str]] = set()
+    requires: ClassVar[set[str]] = {"needs no training"}
     capabilities: ClassVar[set[str]] = {"shards"}
 
     def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:

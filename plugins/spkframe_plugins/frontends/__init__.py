@@ -7,6 +7,7 @@ from .mfcc import Mfcc
 from .precomputed import Precomputed
 
 FRONTENDS: dict[str, Frontend] = {
+    "robust": Mfcc(mean_share=0.35, soft_floor_db=55),
     "mfcc": Mfcc(),
     "pmn_paper": Mfcc(window_ms=32, cepstra=12, deltas=False, speech_range_db=30),
     "sigma_pnn_paper": Mfcc(window_ms=20, cepstra=12, speech="multi_threshold"),

@@ -33,6 +33,8 @@ class Cepstral(Frontend):
     speech: str = "energy"
     speech_range_db: float = 40.0
     normalise: str = "none"
+    mean_share: float = 0.0
+    """Of each utterance's mean to remove. The mean is partly the channel, and partly the voice."""
 
     @abstractmethod
     def _summarise(self, spectra: np.ndarray) -> np.ndarray:
@@ -53,6 +55,7 @@ class Cepstral(Frontend):
         self._require_range("hop_ms", 1, self.window_ms)
         self._require_range("pre_emphasis", 0, 1)
         self._require_range("cepstra", 1, 128)
+        self._require_range("mean_share", 0, 1)
         self._require_range("lifter", 0, 1000)
         self._require_range("speech_range_db", 1, 200)
         self._require_choice("speech", detection.DETECTORS)
@@ -76,7 +79,10 @@ class Cepstral(Frontend):
         frames = self._lift(self._cepstra(frames, sound.level()))
         if self.deltas:
             frames = np.concatenate([frames, trajectories.deltas(frames, sound.usable)], axis=1)
-        return trajectories.NORMALISERS[self.normalise](frames[spoken[sound.usable]])
+        frames = frames[spoken[sound.usable]]
+        if self.mean_share:
+            frames -= self.mean_share * frames.mean(0)
+        return trajectories.NORMALISERS[self.normalise](frames)
 
     @np.errstate(over="ignore", invalid="ignore")  # `find_sound` refuses what overflows
     def _listen(self, recording: Recording) -> tuple[detection.Sound, np.ndarray, np.ndarray]:

@@ -33,11 +33,15 @@ class Mfcc(Cepstral):
     filters: int = 40
     spacing: str = "mel"
     spectrum: str = "power"
+    soft_floor_db: float | None = None
+    """White noise this far below the speech is added, to drown what codecs and gain change."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_range("filters", 2, 256)
         self._require_range("cepstra", 1, self.filters - 1, "more frontend.filters, or ")
+        if self.soft_floor_db is not None:
+            self._require_range("soft_floor_db", 10, 200)
         self._require_choice("spacing", SCALES)
         self._require_choice("spectrum", EXPONENTS)
         require(
@@ -54,6 +58,10 @@ class Mfcc(Cepstral):
     def _cepstra(self, summaries: np.ndarray, level: float) -> np.ndarray:
         exponent = EXPONENTS[self.spectrum]
         summaries /= level**exponent
+        if self.soft_floor_db is not None:
+            widths = self._bank.sum(0)
+            loud = np.sort(summaries @ (1 / widths))[len(summaries) * 19 // 20] / self.filters
+            summaries += loud * ratio(-self.soft_floor_db) ** exponent * widths
         np.maximum(summaries, ratio(FLOOR_DB) ** exponent, out=summaries)
         logs = np.log(summaries, out=summaries)
         self._fill_stopband(logs, decibel=exponent * np.log(ratio(1)))

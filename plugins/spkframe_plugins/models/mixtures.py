@@ -8,6 +8,7 @@ import numpy as np
 from spkframe import (
     DiagonalKernels,
     Family,
+    Frames,
     Kernels,
     Mixture,
     Model,
@@ -16,6 +17,7 @@ from spkframe import (
     lookup,
     require,
 )
+from spkframe_plugins.models.adapted import Adapted
 from spkframe_plugins.models.seeding import check_count, pooled_centres, speaker_centres
 
 MOST_PARAMETERS = 200_000_000
@@ -47,7 +49,7 @@ class MixtureFamily(Family):
 
     @property
     def capabilities(self) -> set[str]:
-        return {"statistics", "blocks", "mixture"}
+        return {"statistics", "blocks", "mixture", "adaptation"}
 
     def start(self, task: Task) -> Model:
         return self.laid_out(task, *self.layout)
@@ -75,6 +77,13 @@ class MixtureFamily(Family):
         kernels = kind.estimate(moments, self.kernel_floor)
         model = Mixture(kernels, shared, counts, counts, self.weight_floor, self.kernel_floor)
         return self.specialised(task, model).with_counts(counts)
+
+    def population(self, frames: Frames) -> Frames:
+        """What the background model of `algo=map` is trained on."""
+        return frames.pooled()
+
+    def adapted(self, task: Task, background: Mixture, relevance: float, exact: bool) -> Model:
+        return Adapted.of(background, task.frames, relevance, exact)
 
     def specialised(self, task: Task, model: Mixture) -> Mixture:
         """The family's own subclass of `Mixture`, if it has one."""

@@ -64,7 +64,7 @@ class Parzen(Family):
 
     @property
     def capabilities(self) -> set[str]:
-        return set()
+        return {"needs no training"}
 
     def start(self, task: Task) -> ParzenWindows:
         patterns = task.frames.samples_by_speaker(range(len(task.frames.names)), self.max_kernels)
