@@ -1,6 +1,8 @@
 """The command line: a verb on a saved model, or else a run."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import signal
@@ -17,6 +19,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda *_: _interrupt(signal.SIGTERM))
+    # Imports make many lasting objects; collecting among them, now and at exit, is time lost.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     try:
         if arguments and arguments[0] in verbs.VERBS:

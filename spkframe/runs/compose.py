@@ -22,6 +22,7 @@ from spkframe.errors import SpkframeError
 from spkframe.recipe import CONF, Recipe
 from spkframe.registry import GROUPS, registry, unknown
 from spkframe.runs.corpora import Data, read_corpora
+from spkframe.runs.help import help_text
 from spkframe.runs.job import Run
 from spkframe.runs.sweep import Job, Sweep
 from spkframe.runs.tracking import Tracking, without_password
@@ -156,6 +157,8 @@ class SweepStart(Callback):
 
 def run(arguments: list[str]) -> None:
     store_configs()
+    if {"-h", "--help"} & {*arguments}:
+        return _print_help([_quoted(each, False) for each in arguments if "=" in each])
     # Hydra takes its options only before or after all the overrides.
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     sys.argv = [
@@ -178,6 +181,15 @@ def run(arguments: list[str]) -> None:
         if SweepStart.begun:
             (sweep, tracking), SweepStart.begun = SweepStart.begun, None
             sweep.end(tracking, status)
+
+
+def _print_help(overrides: list[str]) -> None:
+    """Hydra's own takes over a second to list the options."""
+    try:
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            print(help_text(OmegaConf.to_yaml(hydra.compose("config", overrides))))
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _explained(error) from None
 
 
 def _quoted(argument: str, sweeping: bool) -> str:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-RUN_FRAMES = 256
-"""Frames analysed in one go: few enough that they and their spectra stay in cache."""
+RUN_FRAMES = 768
+"""Frames analysed in one go: threads queue between NumPy calls, so those are few and large."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,12 @@ class Framing:
     def split(self, run: np.ndarray) -> np.ndarray:
         """A view of a run as frames × samples."""
         shape = ((len(run) - self.size) // self.hop + 1, self.size)
-        return as_strided(run, shape, (self.hop * run.strides[0], *run.strides), writeable=False)
+        strides = (self.hop * run.itemsize, run.itemsize)
+        return np.ndarray(shape, run.dtype, np.ascontiguousarray(run), strides=strides)
+
+    def tails(self, steps: np.ndarray) -> np.ndarray:
+        """`split` for what is computed between neighbouring samples, which is one shorter."""
+        return Framing(self.rate, self.size - 1, self.hop).split(steps)
 
     def spectra(self, run: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Power, frames × bins, of a run's frames less their DC `offsets`.
@@ -55,12 +59,10 @@ class Framing:
         Before pre-emphasis, white noise has its own variance in every bin.
         """
         kept = 1 - self.pre_emphasis
-        emphasised = run.copy()
-        emphasised[1:] -= self.pre_emphasis * run[:-1]
+        emphasised = run[1:] - self.pre_emphasis * run[:-1]
         padded = np.zeros((len(offsets), self.fft_size), np.float32)
-        frames = padded[:, : self.size]
-        np.subtract(self.split(emphasised), kept * offsets[:, None], out=frames)
-        frames[:, 0] = kept * (self.split(run)[:, 0] - offsets)  # no sample comes before it
+        np.subtract(self.tails(emphasised), kept * offsets[:, None], out=padded[:, 1 : self.size])
+        padded[:, 0] = kept * (self.split(run)[:, 0] - offsets)  # no sample comes before it
         padded *= _window(self.size, self.fft_size)
         return power_spectra(padded)
 

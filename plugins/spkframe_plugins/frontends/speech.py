@@ -66,7 +66,7 @@ def measure(run: np.ndarray, framing: Framing, detector: Detector) -> tuple[np.n
     frames = framing.split(run)
     offsets = frames.mean(1)
     centred = frames - offsets[:, None]
-    differences = framing.split(np.diff(run, prepend=run[:1]))[:, 1:]
+    differences = framing.tails(run[1:] - run[:-1])
     spectra = framing.spectra(run, offsets)
     rows = [offsets, _energy(centred), _energy(differences), spectra @ _voice_weights(framing)]
     if detector is by_thresholds:
@@ -112,7 +112,8 @@ def _clicks(sound: Sound, reach: int) -> np.ndarray:
     sharpness = sound.measures[DIFFERENCE]
     padded = np.concatenate([np.zeros(reach), sharpness * sound.usable, np.zeros(reach)])
     isolated = sharpness > np.maximum(padded[: -2 * reach], padded[2 * reach :]) * ratio(CLICK_DB)
-    return sound.within(-CLICK_DB) | (isolated & sound.within(0, DIFFERENCE))
+    loud = sound.within(0.1, DIFFERENCE)  # not 0, or rounding would part a buzz's equal frames
+    return sound.within(-CLICK_DB) | (isolated & loud)
 
 
 def _is_steady(sound: Sound) -> bool:
