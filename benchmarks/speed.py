@@ -87,12 +87,6 @@ def prepared(
     return task, task.family.start(task)
 
 
-def iterate(task: Task, start: Any, algo: str, count: int) -> Any:
-    """After `count` passes over the frames: the last step."""
-    with single_threaded_blas():
-        return list(islice(component("algo", algo).steps(task, start), count))[-1]
-
-
 def peer_mixture(model: Any, speaker: int = 0) -> GaussianMixture:
     own = model.only(np.array([speaker]))
     diagonal = hasattr(own.kernels, "variances")
@@ -111,16 +105,20 @@ def em_row(kernels: int, covariance: str, goal: float, count: int = 5) -> Row:
     task, start = prepared(workload(True), kernels=kernels, covariance=covariance)
     x = task.frames.gather().values
 
+    peer, iterations = peer_mixture(start), component("algo", "em").steps(task, start)
+    next(iterations)
+    state = peer._e_step(x)
+
     def theirs() -> float:
-        peer = peer_mixture(start)
+        nonlocal state
         for _ in range(count):
-            objective, log_responsibilities = peer._e_step(x)
-            peer._m_step(x, log_responsibilities)
-        return objective
+            peer._m_step(x, state[1])
+            state = peer._e_step(x)
+        return state[0]
 
     def ours() -> float:
-        step = iterate(task, start, "em", count)
-        return step.objective
+        with single_threaded_blas():
+            return list(islice(iterations, count))[-1].objective
 
     times, objectives = race(ours, theirs)
     assert_allclose(*objectives, rtol=2e-3)
@@ -170,7 +168,11 @@ def acceleration() -> Iterator[Row]:
                 goal = optimise(component("algo", "em"), task, start).history[-1]
                 history = optimise(component("algo", "fast_em", tol=1e-6), task, start).history
             ours += next(
-                (each["seconds"] for each in history if each["objective"] >= goal["objective"]),
+                (
+                    each["seconds"]
+                    for each in history
+                    if each.get("objective", -np.inf) >= goal["objective"]
+                ),
                 np.inf,
             )
             theirs += goal["seconds"]

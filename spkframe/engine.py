@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
 from spkframe.numerics.tiles import Tiles
 from spkframe.stored import Stored
 
@@ -27,6 +29,9 @@ def cores() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
+    # Once glibc has freed a block this large it reuses smaller ones, such as NumPy's temporaries,
+    # instead of having the system clear new pages for each.
+    np.empty(31 << 20, np.uint8)
     return ThreadPoolExecutor(cores(), initializer=lambda: setattr(_this_thread, "busy", True))
 
 

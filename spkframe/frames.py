@@ -20,6 +20,8 @@ BLOCK = 2048
 """Frames handled at once where NumPy makes temporaries."""
 IN_MEMORY = 1 << 25
 """Frames with more values than this are kept on disk."""
+SMALL_SHARD = 4000
+"""Frames whose E-step takes little longer than handing them to a thread."""
 MOST_SHARDS = 32
 """Each shard on disk holds a file open."""
 
@@ -114,17 +116,13 @@ class Frames:
     ) -> Frames:
         """Frames from arrays in memory."""
         engine, lengths = engine or Engine(), np.array([len(frames) for frames in utterances])
-        labels, batches = np.asarray(speakers), balanced_batches(lengths, 20_000)
-        shards = [
-            Shard(np.concatenate(utterances[rows]), lengths[rows], labels[rows], engine.tiles())
-            for rows in batches
-        ]
-        sizes = np.array([len(shard.lengths) for shard in shards])
+        labels = np.asarray(speakers)
+        shards, sizes = _placed(
+            Shard(np.concatenate(utterances), lengths, labels), 5 * SMALL_SHARD, engine
+        )
         names, dims = tuple(map(str, range(labels.max() + 1))), utterances[0].shape[1]
         origins = np.arange(len(lengths))[:, None] * [0, 1, 1]
-        return cls(
-            engine.place(_same, shards), sizes, lengths, labels, origins, names, dims, engine
-        )
+        return cls(shards, sizes, lengths, labels, origins, names, dims, engine)
 
     @cached_property
     def count(self) -> int:
@@ -146,8 +144,7 @@ class Frames:
 
     def gather(self) -> Shard:
         """Every frame, in this process's memory."""
-        values = np.concatenate([shard.values for shard in self.map(_same)])
-        return Shard(values, self.lengths, self.speakers)
+        return _merged(list(self.map(_same)))
 
     def encoded(self, encoder: Callable[[np.ndarray], np.ndarray]) -> Frames:
         dims = encoder(self.sample(1)).shape[1]
@@ -179,6 +176,18 @@ class Frames:
         spans = self.spans.where(np.isin(self.speakers, kept))
         speakers = kept.searchsorted(self.speakers[spans.rows])
         return self.select(spans, speakers, [self.names[speaker] for speaker in kept])
+
+    def every(self, step: int, offset: int) -> Frames:
+        """One frame in `step`, in fewer shards if handling small ones would cost the most."""
+        thin = partial(_every, step, offset, self.count * self.dims > IN_MEMORY, self.engine)
+        if self.count > step * SMALL_SHARD * len(self.shards):
+            shards = self.engine.place(thin, self.shards)
+            return replace(
+                self, shards=shards, lengths=np.concatenate(list(self.engine.map(_lengths, shards)))
+            )
+        whole = _merged(list(self.map(thin)))
+        shards, sizes = _placed(whole, 3 * SMALL_SHARD, self.engine)
+        return replace(self, shards=shards, sizes=sizes, lengths=whole.lengths)
 
     def named(self, names: Iterable[str]) -> Frames:
         return replace(self, names=tuple(names))
@@ -228,6 +237,23 @@ def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:
     return [slice(*pair) for pair in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)]
 
 
+def _merged(shards: list[Shard]) -> Shard:
+    columns = zip(*((shard.values, shard.lengths, shard.speakers) for shard in shards), strict=True)
+    values, lengths, speakers = map(np.concatenate, columns)
+    return Shard(values, lengths, speakers)
+
+
+def _placed(whole: Shard, unit: int, engine: Engine) -> tuple[list[Any], np.ndarray]:
+    """Shards of about `unit` frames or fewer, and the number of utterances in each."""
+    batches = balanced_batches(whole.lengths, unit)
+    parts = np.split(whole.values, [whole.starts[rows.start] for rows in batches[1:]])
+    shards = [
+        Shard(values, whole.lengths[rows], whole.speakers[rows], engine.tiles())
+        for values, rows in zip(parts, batches, strict=True)
+    ]
+    return engine.place(_same, shards), np.array([len(shard.lengths) for shard in shards])
+
+
 def _evenly(count: int, limit: int) -> np.ndarray:
     return np.arange(min(count, limit)) * count // min(count, limit)
 
@@ -239,6 +265,10 @@ def _pairwise_sum(parts: list[Any]) -> Any:
 
 def _same(shard: Shard) -> Shard:
     return shard
+
+
+def _lengths(shard: Shard) -> np.ndarray:
+    return shard.lengths
 
 
 def _take(shard: Shard, positions: np.ndarray) -> np.ndarray:
@@ -258,6 +288,12 @@ def _joined(blocks: Iterable[np.ndarray], on_disk: bool) -> np.ndarray:
 def _encode(encoder: Callable, on_disk: bool, engine: Engine, shard: Shard) -> Shard:
     values = _joined(map(encoder, shard.blocks()), on_disk)
     return Shard(values, shard.lengths, shard.speakers, engine.tiles())
+
+
+def _every(step: int, offset: int, on_disk: bool, engine: Engine, shard: Shard) -> Shard:
+    ends = (np.cumsum(shard.lengths) - offset + step - 1) // step
+    values = _joined([shard.values[offset::step]], on_disk)
+    return Shard(values, np.diff(ends, prepend=0), shard.speakers, engine.tiles())
 
 
 def _select(

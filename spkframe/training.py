@@ -115,9 +115,10 @@ def _iterate(
 
 def _converged(history: tuple[Diagnostics, ...], tol: float) -> bool:
     """Eq. 85 of Li, Gong and Haton 1995, with the magnitude of the likelihood."""
-    if len(history) < 2 or "objective" not in history[-1] or history[-1].get("reseeded"):
+    objectives = [record["objective"] for record in history[-2:] if "objective" in record]
+    if len(objectives) < 2 or history[-1].get("reseeded"):
         return False
-    before, now = history[-2]["objective"], history[-1]["objective"]
+    before, now = objectives
     return abs(now - before) < tol * abs(now)
 
 

@@ -15,6 +15,7 @@ from spkframe import (
 from spkframe_plugins.algorithms.descent import ContrastiveDivergence, Sgd
 from spkframe_plugins.algorithms.discriminative import Mce, Mmi
 from spkframe_plugins.algorithms.em import Em, Gem, Untrained
+from spkframe_plugins.algorithms.fast_em import FastEm
 from spkframe_plugins.algorithms.grow import Grow
 from spkframe_plugins.algorithms.map import Map
 from spkframe_plugins.engines.dask import Dask
@@ -78,6 +79,7 @@ def spkframe_algorithms() -> dict[str, Algorithm]:
     return {
         "em": Em(),
         "gem": Gem(),
+        "fast_em": FastEm(),
         "map": Map(),
         "cd": ContrastiveDivergence(),
         "sgd": Sgd(),

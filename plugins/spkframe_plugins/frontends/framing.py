@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-RUN_FRAMES = 768
+RUN_FRAMES = 384
 """Frames analysed in one go: threads queue between NumPy calls, so those are few and large."""
 
 

@@ -83,10 +83,12 @@ def find_sound(measures: np.ndarray, framing: Framing) -> Sound:
     # A constant keeps only float32's rounding of its DC.
     live = ~_widen(measures[ENERGY] <= 1e-11 * measures[OFFSET] ** 2, overlap)
     require_enough(live.sum(), framing)
-    usable = live & ~_clicks(Sound(measures, live, framing), overlap + 1)
+    heard = Sound(measures, live, framing)
+    usable = live & ~_clicks(heard, overlap + 1)
     require_enough(usable.sum(), framing)
     sound = Sound(measures, usable, framing)
-    if _is_steady(sound):
+    # A buzz is a train of clicks, and dropping some of them would make it look unsteady.
+    if _is_steady(sound) or (usable.sum() < live.sum() and _is_steady(heard)):
         raise NoSpeechError("no speech: only steady noise or hum")
     return sound
 
@@ -112,8 +114,7 @@ def _clicks(sound: Sound, reach: int) -> np.ndarray:
     sharpness = sound.measures[DIFFERENCE]
     padded = np.concatenate([np.zeros(reach), sharpness * sound.usable, np.zeros(reach)])
     isolated = sharpness > np.maximum(padded[: -2 * reach], padded[2 * reach :]) * ratio(CLICK_DB)
-    loud = sound.within(0.1, DIFFERENCE)  # not 0, or rounding would part a buzz's equal frames
-    return sound.within(-CLICK_DB) | (isolated & loud)
+    return sound.within(-CLICK_DB) | (isolated & sound.within(0, DIFFERENCE))
 
 
 def _is_steady(sound: Sound) -> bool:

@@ -1,0 +1,36 @@
+"""What `spkframe --help` says."""
+
+from spkframe.recipe import CONF
+from spkframe.registry import GROUPS, registry
+
+USAGE = """\
+spkframe tells who is speaking.
+
+Train and evaluate:
+  spkframe                                  a demonstration on synthetic voices
+  spkframe data.train=voices/               a folder for each speaker
+  spkframe data.train=a.csv data.test=b.csv model=pmn algo=gem model.kernels=64
+  spkframe -m model=gmm,pmn seed=0,1,2      a sweep
+  spkframe +experiment=pmn_table2 data.train=a.csv
+  spkframe model=poe --help                 the keys of another option
+
+Use a model (each command has its own --help):
+  spkframe identify MODEL AUDIO...
+  spkframe verify   MODEL SPEAKER AUDIO...
+  spkframe enrol    MODEL SPEAKER AUDIO...
+  spkframe remove   MODEL SPEAKER
+  spkframe info     MODEL
+  spkframe plugins                          components, and which of them pair
+  spkframe ui                               the MLflow dashboard
+"""
+
+
+def help_text(config: str) -> str:
+    groups = {
+        "data": ["demo", "librispeech"],
+        **{group: list(registry().options[group]) for group in GROUPS},
+        "tracking": ["mlflow", "none"],
+        "+experiment": sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")),
+    }
+    options = "".join(f"  {group}: {', '.join(names)}\n" for group, names in groups.items())
+    return f"{USAGE}\nOptions, chosen as GROUP=OPTION:\n{options}\nKeys, set as GROUP.KEY=VALUE:\n\n{config}"
