@@ -16,6 +16,7 @@ from spkframe.contracts import (
     Step,
 )
 from spkframe.data.recording import Recording
+from spkframe.decisions import Decision
 from spkframe.engine import Engine, cores, threaded
 from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
 from spkframe.frames import Frames, Shard
@@ -35,7 +36,6 @@ from spkframe.numerics.odds import log_odds
 from spkframe.numerics.statistics import Statistics
 from spkframe.numerics.tiles import ArrayTiles, Bank, Sums, Tiles
 from spkframe.numerics.weights import floored_weights
-from spkframe.decisions import Decision
 from spkframe.recipe import train
 from spkframe.recogniser import Recogniser, load
 from spkframe.registry import component, lookup

@@ -3,14 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import clusters, encoded, steps, task_for
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import assert_same_network, network_of, pin_weights
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
+from helpers import clusters, encoded, steps, task_for
+from oracles import assert_same_network, network_of, pin_weights
 from spkframe import DiagonalKernels, SpkframeError, component, floored_weights, optimise
 from spkframe.numerics import density_cache
 from spkframe.stored import digest

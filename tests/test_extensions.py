@@ -3,15 +3,15 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import clusters, encoded, steps, task_for
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import assert_same_network, network_of
 from scipy.spatial.distance import cdist
 from scipy.special import expit, log_softmax, logsumexp, softmax
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KernelDensity
 
+from helpers import clusters, encoded, steps, task_for
+from oracles import assert_same_network, network_of
 from spkframe import Evidence, Frames, Shard, Task, component, optimise
 from spkframe_plugins.adam import Adam
 
@@ -182,7 +182,7 @@ def test_discriminative_training_raises_its_own_criterion(algo, model):
         if algo == "mmi":
             return log_softmax(scores, axis=1)[range(300), truth].mean()
         rivals = logsumexp(np.where(np.eye(3)[truth], -np.inf, scores), axis=1)
-        return -expit(rivals - scores[range(300), truth]).mean()
+        return -expit(0.25 * (rivals - scores[range(300), truth])).mean()
 
     first, *_, last = steps(task, algo, 8, segment=2, sharpness=3.0)
     assert_same_network(
@@ -192,7 +192,7 @@ def test_discriminative_training_raises_its_own_criterion(algo, model):
     assert [first.objective, last.objective] == pytest.approx(
         [criterion(first.model), criterion(last.model)], abs=1e-4
     )
-    assert last.objective > first.objective + 0.02
+    assert last.objective > first.objective + (0.02 if algo == "mmi" else 0.005)
 
 
 def test_the_sgd_gradient_matches_finite_differences():

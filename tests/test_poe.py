@@ -3,11 +3,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import clusters, task_for
 from numpy.testing import assert_allclose
 from scipy.special import expit, logsumexp
 from scipy.stats import kstest, norm, truncnorm
 
+from helpers import clusters, task_for
 from spkframe import Shard, component, optimise
 from spkframe_plugins.models import partition
 from spkframe_plugins.models.poe import Products

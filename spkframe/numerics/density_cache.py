@@ -10,7 +10,7 @@ import numpy as np
 from spkframe.engine import cores, threaded
 from spkframe.errors import require
 from spkframe.frames import Frames, speaker_runs
-from spkframe.numerics.fused import NEGLIGIBLE, exponentiate, expand, padded, project, read_tile
+from spkframe.numerics.fused import NEGLIGIBLE, expand, exponentiate, padded, project, read_tile
 from spkframe.numerics.lanes import (
     BLOCK,
     LN2,

@@ -39,6 +39,10 @@ class Job(NamedTuple):
     def read(self, name: str) -> Any:
         return json.loads((self.folder / name).read_text(encoding="utf-8"))
 
+    def predictions(self) -> list[dict[str, str]]:
+        with (self.folder / results.PREDICTIONS).open(newline="", encoding="utf-8") as file:
+            return list(csv.DictReader(file))
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -69,7 +73,7 @@ class Sweep:
     def end(self, tracking: Tracking, status: str) -> None:
         files = []
         try:
-            if groups := self._groups():
+            if groups := self.groups():
                 from spkframe.runs.figures import draw
 
                 rows = [_row(dict(label), jobs) for label, jobs in groups.items()]
@@ -84,7 +88,7 @@ class Sweep:
         finally:
             tracking.end(self.run, status, files=files)
 
-    def _groups(self) -> dict[tuple, list[Job]]:
+    def groups(self) -> dict[tuple, list[Job]]:
         """The finished jobs, by the settings that vary besides the seed."""
         found = [
             (json.loads(path.read_text()), path.parent) for path in self.folder.rglob(MEMBERSHIP)
@@ -104,10 +108,8 @@ class Sweep:
 
 
 def _row(label: dict[str, str], jobs: list[Job]) -> dict[str, Any]:
-    figures, trials = [job.read(results.METRICS) for job in jobs], []
-    for job in jobs:
-        with (job.folder / results.PREDICTIONS).open(newline="", encoding="utf-8") as file:
-            trials += csv.DictReader(file)
+    figures = [job.read(results.METRICS) for job in jobs]
+    trials = [trial for job in jobs for trial in job.predictions()]
     row: dict[str, Any] = {**label, "seeds": len(jobs), "synthetic": figures[0]["synthetic"]}
     for index, test in enumerate(figures[0]["tests"]):
         own = [trial for trial in trials if trial["test"] == test]

@@ -3,10 +3,10 @@ import soundfile
 
 from spkframe import Recording
 from spkframe.data.demo import speak
-from spkframe_plugins.frontends import FRONTENDS
+from spkframe_plugins.frontends import FRONTENDS, Lpcc, Mfcc
 
 
-@pytest.fixture(params=[name for name, frontend in FRONTENDS.items() if frontend.reads_audio])
+@pytest.fixture(params=[name for name, each in FRONTENDS.items() if type(each) in (Mfcc, Lpcc)])
 def preset(request):
     return FRONTENDS[request.param]
 

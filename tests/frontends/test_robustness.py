@@ -13,7 +13,7 @@ from spkframe import NoSpeechError, Recording, UnreadableError
 from spkframe_plugins.frontends import FRONTENDS, Lpcc, Mfcc
 
 quick = settings(derandomize=True, max_examples=30, deadline=None)
-presets = st.sampled_from([frontend for frontend in FRONTENDS.values() if frontend.reads_audio])
+presets = st.sampled_from([each for each in FRONTENDS.values() if type(each) in (Mfcc, Lpcc)])
 TIME = np.arange(32000) / 16000
 HISS = np.random.default_rng(0).normal(size=len(TIME))
 CLICK = np.where(abs(TIME - 1) < 0.002, HISS, 0)

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spkframe import Algorithm, Mixture, Shard, Statistics, Step, Task, log_odds, optimise, require
+from spkframe import Algorithm, Mixture, Shard, Statistics, Step, Task, optimise, require
 from spkframe_plugins.algorithms.em import Em
 
 LEAST_SLOPE = 1e-3
@@ -27,9 +27,9 @@ class Discriminative(Algorithm):
     requires: ClassVar[set[str]] = {"statistics", "mixture"}
     capabilities: ClassVar[set[str]] = {"shards"}
 
-    max_iter: int = 10
-    segment: int = 50
-    sharpness: float = 3.0
+    max_iter: int = 25
+    segment: int = 30
+    sharpness: float = 10.0
     """Multiplies a segment's mean log-likelihoods."""
     damping: float = 2.0
     """How many times its contrary frames a kernel's present estimate is worth."""
@@ -41,10 +41,11 @@ class Discriminative(Algorithm):
             require(getattr(self, key) > 0, f"algo.{key} must be above 0")
 
     @abstractmethod
-    def criterion(self, log_right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From each segment's log posterior of its speaker: its value, and the slope by that."""
+    def criterion(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The value and slope of each segment's lead over its rivals' log-sum-exp."""
 
     def start(self, task: Task) -> Mixture:
+        require(len(task.frames.names) > 1, "discriminative training needs two speakers or more")
         return optimise(Em(), task, task.family.start(task)).model
 
     def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
@@ -73,10 +74,11 @@ class Discriminative(Algorithm):
 
     def _statistics(self, model: Mixture, shard: Shard) -> tuple[float, Statistics, Statistics]:
         scores = self.sharpness * model.scores(shard) / shard.lengths[:, None]
-        log_posteriors = -np.logaddexp(0, -log_odds(scores))
         truth = np.arange(scores.shape[1]) == shard.speakers[:, None]
-        values, factors = self.criterion(log_posteriors[truth])
-        slopes = factors[:, None] * (truth - np.exp(log_posteriors))
+        rivals = np.where(truth, -np.inf, scores)
+        together = np.logaddexp.reduce(rivals, axis=1)
+        values, slopes = self.criterion(scores[truth] - together)
+        slopes = slopes[:, None] * (truth - np.exp(rivals - together[:, None]))
         return values.sum(), _weighted(model, shard, slopes), _weighted(model, shard, -slopes)
 
     def _update(
@@ -110,14 +112,21 @@ def _weighted(model: Mixture, shard: Shard, weights: np.ndarray) -> Statistics:
 class Mmi(Discriminative):
     """Maximum mutual information: the mean log posterior of the right speaker."""
 
-    def criterion(self, log_right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return log_right, np.ones_like(log_right)
+    def criterion(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return -np.logaddexp(0, -margins), _sigmoid(-margins)
 
 
 @dataclass
 class Mce(Discriminative):
-    """Minimum classification error: a sigmoid of the margin over the rivals' soft maximum."""
+    """Minimum classification error: a sigmoid of the margin counts the errors smoothly."""
 
-    def criterion(self, log_right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        right = np.exp(log_right)  # equal to that sigmoid
-        return right - 1, right
+    slope: float = 0.25
+    """Of that sigmoid. A steep one gives up on the speakers who are far behind."""
+
+    def criterion(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        errors = _sigmoid(-self.slope * margins)
+        return -errors, 4 * errors * (1 - errors)  # the slope, scaled to peak at 1
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(x / 2)) / 2

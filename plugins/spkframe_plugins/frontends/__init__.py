@@ -5,6 +5,7 @@ from spkframe import Frontend
 from .lpcc import Lpcc
 from .mfcc import Mfcc
 from .precomputed import Precomputed
+from .quantised import Quantised
 
 FRONTENDS: dict[str, Frontend] = {
     "robust": Mfcc(mean_share=0.35, soft_floor_db=55),
@@ -13,6 +14,7 @@ FRONTENDS: dict[str, Frontend] = {
     "sigma_pnn_paper": Mfcc(window_ms=20, cepstra=12, speech="multi_threshold"),
     "poe_paper": Mfcc(cepstra=12, deltas=False),
     "lpcc": Lpcc(),
+    "quantised": Quantised(window_ms=32, cepstra=12, deltas=False, speech_range_db=30),
     "precomputed": Precomputed(),
 }
 

@@ -1,0 +1,151 @@
+"""Every paper's experiments, and the paired differences that their claims rest on.
+
+`papers.py FOLDER` keeps the sweeps there, and does not repeat one that has finished.
+"""
+
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+from common import CORPORA, DATA, SPKFRAME, call, print_header, print_row
+
+from spkframe.runs.sweep import Job, Sweep
+
+PHRASES = [f"data.train={DATA}/phrases/all.csv"]
+CHAPTERS = [
+    CORPORA["chapters"][0],
+    *(f"data.test.{name}={DATA}/chapters/test-{name}.csv" for name in ("other", "same")),
+]
+EXPERIMENTS = {
+    **dict.fromkeys(["pmn_table1", "pmn_table2", "pmn_convergence"], PHRASES),
+    **dict.fromkeys(
+        [f"sigma_pnn_{name}" for name in ("table1", "table2", "size", "beta")], CHAPTERS
+    ),
+    **dict.fromkeys(["poe_figure1", "poe_training"], CORPORA["an4"]),
+}
+DIFFERENCES = [
+    ("pmn_table1", "algo=gem", "algo=em"),
+    ("pmn_table2", "algo=gem", "algo=em"),
+    ("sigma_pnn_table1", "model=sigma_pnn", "model=gmm"),
+    ("sigma_pnn_table2", "arm=spnn_same_size", "arm=pnn"),
+    ("sigma_pnn_table2", "arm=sigma_pnn_same_size", "arm=pnn"),
+    *(("sigma_pnn_size", f"model.shared={shared} model.private={private}", "model.shared=0 model.private=32")
+      for shared, private in [(0, 16), (16, 16), (64, 16), (16, 8), (64, 8), (256, 8)]),
+    *(("sigma_pnn_beta", f"model.beta_rule={rule} model.beta_max={beta}", f"model.beta_rule={rule} model.beta_max=1")
+      for rule in ("weights", "kernels") for beta in (0.1, 0.5, 0.9)),
+    ("poe_figure1", "arm=gmm_linear", "arm=gmm"),
+    ("poe_figure1", "arm=poe_linear", "arm=gmm"),
+    ("poe_figure1", "arm=poe_log_z", "arm=gmm"),
+    ("poe_training", "algo.max_iter=300", "algo.max_iter=60"),
+    ("poe_training", "algo.k=3", "algo.k=1"),
+    ("poe_training", "init=kmeans", "init=random"),
+]  # fmt: skip
+
+
+def jobs(folder: Path, settings: str) -> list[Job]:
+    wanted = dict(each.split("=") for each in settings.split()).items()
+    return [
+        job
+        for group in Sweep.at(folder).groups().values()
+        for job in group
+        if wanted <= job.overrides.items()
+    ]
+
+
+def by_speaker(chosen: list[Job]) -> np.ndarray:
+    """Speakers × (right answers, trials) of the first test."""
+    trials = [trial for job in chosen for trial in job.predictions()]
+    trials = [trial for trial in trials if trial["test"] == trials[0]["test"]]
+    speakers = np.unique([trial["speaker"] for trial in trials], return_inverse=True)[1]
+    return np.column_stack(
+        [np.bincount(speakers, [int(trial["correct"]) for trial in trials]), np.bincount(speakers)]
+    )
+
+
+def difference(folder: Path, first: str, second: str) -> str:
+    """In points of accuracy, with a 95% interval from resampling the same speakers on both sides."""
+    tables = np.array([by_speaker(jobs(folder, settings)) for settings in (first, second)])
+    count = tables.shape[1]
+    drawn = np.vstack(
+        [np.arange(count), np.random.default_rng(0).integers(count, size=(4000, count))]
+    )
+    right, trials = np.moveaxis(tables[:, drawn].sum(2), -1, 0)
+    points = 100 * np.subtract(*(right / trials))
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(
+        points[0], *np.quantile(points[1:], [0.025, 0.975])
+    )
+
+
+def gem_against_em(folder: Path) -> None:
+    em, gem = (
+        [job.read("metrics.json") for job in jobs(folder, f"algo={algo}")] for algo in ("em", "gem")
+    )
+    for key in ("iterations", "log_likelihood", "iteration_seconds", "train_seconds"):
+        ours, theirs = (np.array([each[key] for each in runs]) for runs in (gem, em))
+        print_row(
+            [
+                folder.name,
+                key,
+                f"{ours.mean():.4f}",
+                f"{theirs.mean():.4f}",
+                f"{(ours > theirs).sum()} of {len(ours)}",
+            ]
+        )
+
+
+def main(root: Path) -> None:
+    for name, corpus in EXPERIMENTS.items():
+        table = root / name / "comparison.csv"
+        if not table.exists():
+            call(
+                [
+                    *SPKFRAME,
+                    f"+experiment={name}",
+                    *corpus,
+                    "tracking=none",
+                    f"hydra.sweep.dir={table.parent}",
+                ]
+            )
+        rows = list(csv.DictReader(table.read_text().splitlines()))
+        varied = list(rows[0])[: list(rows[0]).index("seeds")]
+        print_header(
+            f"{name}: {', '.join(varied)}",
+            "Accuracy (95%)",
+            "Same session",
+            "Training data",
+            "log L",
+            "Iterations",
+            "Parameters",
+        )
+        for row in rows:
+            accuracy, low, high, same, train = (
+                f"{100 * float(row[key]):.1f}" if key in row else ""
+                for key in (
+                    "accuracy",
+                    "accuracy_low",
+                    "accuracy_high",
+                    "same_accuracy",
+                    "train_accuracy",
+                )
+            )
+            rest = (row[key][:7] for key in ("log_likelihood", "iterations", "parameters"))
+            print_row(
+                [
+                    ", ".join(row[key] for key in varied),
+                    f"{accuracy} ({low} to {high})",
+                    same,
+                    train,
+                    *rest,
+                ]
+            )
+    print_header("Experiment", "First", "Second", "Difference, points")
+    for name, first, second in DIFFERENCES:
+        print_row([name, first, second, difference(root / name, first, second)])
+    print_header("Experiment", "Mean of", "GEM", "EM", "GEM's is higher in")
+    for name in ("pmn_table1", "pmn_table2", "pmn_convergence"):
+        gem_against_em(root / name)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
