@@ -25,7 +25,17 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def voices(tmp_path_factory):
-    """A folder for each of ten synthetic speakers."""
+    """A folder for each of fourteen synthetic speakers."""
     from helpers import write_voices
 
-    return write_voices(tmp_path_factory.mktemp("voices"), [f"speaker{n}" for n in range(10)])
+    return write_voices(tmp_path_factory.mktemp("voices"), [f"speaker{n}" for n in range(14)])
+
+
+@pytest.fixture(scope="session")
+def default_model(voices, tmp_path_factory):
+    """The file of the default recipe trained on `voices`. Copy it before changing it."""
+    import spkframe
+
+    path = tmp_path_factory.mktemp("model") / "model.spk"
+    spkframe.train(voices).save(path)
+    return path

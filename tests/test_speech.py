@@ -1,0 +1,130 @@
+"""The promised figures, on real speech."""
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from helpers import json_lines, run, spkframe
+
+from spkframe import load, train
+from spkframe.data.corpus import read_corpus
+
+
+def lists(shared, corpus, **names):
+    return [f"data.{key}={shared}/data/{corpus}/{name}.csv" for key, name in names.items()]
+
+
+def test_the_pmn_on_phrases(shared, tmp_path):
+    settings = ["model=pmn", "model.kernels=128", "frontend=pmn_paper", "data.folds=session"]
+    figures = run(*settings, *lists(shared, "phrases", train="all"), cwd=tmp_path)
+    assert figures["accuracy"] >= 0.96 and figures["trials"] == 300
+
+
+def test_sigma_pnn_by_gem_across_chapters(shared, tmp_path):
+    figures = run(
+        "model=sigma_pnn",
+        "algo=gem",
+        *lists(shared, "chapters", train="train", test="test-other"),
+        cwd=tmp_path,
+    )
+    assert figures["accuracy"] >= 0.83 and figures["trials"] == 626 and figures["crosses_sessions"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "least"),
+    [("", 0.93), ("model.estimate_z=false scorer=linear open_set.false_accept=null", 0.88)],
+)
+def test_the_product_of_experts_on_an4(shared, settings, least, tmp_path):
+    corpus = lists(shared, "an4", train="train", test="test")
+    assert (
+        run("model=poe", "frontend=poe_paper", *settings.split(), *corpus, cwd=tmp_path)["accuracy"]
+        >= least
+    )
+
+
+def test_the_default_across_chapters_with_strangers(shared, tmp_path):
+    figures = run(
+        *lists(shared, "chapters", train="train", test="test-other", strangers="strangers"),
+        cwd=tmp_path,
+    )
+    assert (
+        figures["accuracy"] >= 0.91 and figures["eer"] <= 0.06 and figures["detection_rate"] >= 0.78
+    )
+    assert figures["strangers_let_in"] <= 0.1 and figures["called_unknown"] <= 0.22
+
+
+def test_the_default_on_phrases(shared, tmp_path):
+    assert (
+        run(*lists(shared, "phrases", train="all"), "data.folds=session", cwd=tmp_path)["accuracy"]
+        >= 0.996
+    )
+
+
+@pytest.fixture(scope="module")
+def an4(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("an4")
+    assert run(*lists(shared, "an4", train="train", test="test"), cwd=folder)["accuracy"] >= 0.975
+    return folder / "run/model.spk"
+
+
+def test_every_encoding_of_one_utterance_is_named(shared, an4, tmp_path):
+    named = json_lines(
+        spkframe("identify", an4, shared / "formats/one-utterance", "--json", cwd=tmp_path)
+    )
+    assert [each["speaker"] for each in named] == ["mwhw"] * 17
+
+
+def test_tiny_files_are_no_speech(shared, an4):
+    tiny = [*(shared / "formats/hound").glob("*.wav"), *(shared / "formats/scipy").glob("*.wav")]
+    assert {each.reason for each in load(an4).identify_all(tiny)} == {"no_speech"}
+
+
+@pytest.fixture(scope="module")
+def tests(shared):
+    return [
+        (u.speaker, soundfile.read(u.recording.path)[0])
+        for u in read_corpus(shared / "data/an4/test.csv")[::4]
+    ]
+
+
+CHANGES = {
+    "gain": lambda x: x / 50,
+    "offset": lambda x: x + 0.3,
+    "click": lambda x: np.where(abs(np.arange(len(x)) - len(x) // 3) < 20, 1.0, x),
+    "silence": lambda x: np.pad(x, 32_000),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_gain_offset_click_and_silence_change_no_name(an4, tests, change):
+    model = load(an4)
+    clean, changed = (
+        model.identify_all([alter(x) for _, x in tests], rate=16_000)
+        for alter in (np.array, CHANGES[change])
+    )
+    pairs = [
+        (before.speaker, after.candidate)
+        for before, after in zip(clean, changed, strict=True)
+        if before
+    ]
+    assert len(pairs) > 70 and all(before == after for before, after in pairs)
+
+
+def test_narrow_band_audio_is_refused_by_a_wide_model_and_learnt_by_its_own(shared, an4, tests):
+    narrow = [(soxr.resample(x, 16_000, 8000), 8000) for _, x in tests]
+    assert all("narrow-band" in each.detail for each in load(an4).identify_all(narrow))
+    corpus = {}
+    for utterance in read_corpus(shared / "data/an4/train.csv"):
+        corpus.setdefault(utterance.speaker, []).append(
+            soxr.resample(soundfile.read(utterance.recording.path)[0], 16_000, 8000)
+        )
+    model = train(corpus, rate=8000, false_accept=None)
+    assert (
+        np.mean(
+            [
+                each.speaker == name
+                for each, (name, _) in zip(model.identify_all(narrow), tests, strict=True)
+            ]
+        )
+        > 0.9
+    )
