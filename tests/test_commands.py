@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import QUICK, json_lines, run, spkframe, write_voice, write_voices
 
+from helpers import QUICK, json_lines, run, spkframe, write_voice, write_voices
 from spkframe import load
 
 AWKWARD = ["007", "=1+1", "<img src=x>", "José, Jr. (2)", "李 [x] $y$"]
@@ -99,7 +99,7 @@ def test_awkward_names_and_paths_stay_text(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "remedy"),
     [
-        ("model=gmn", "did you mean gmm?"),
+        ("model=gmmm", "did you mean gmm?"),
         ("model=gmm model.kernel=3", "did you mean kernels?"),
         ("model=gmm +model.nope=1", "choose from"),
         ("modle=gmm", "did you mean model?"),

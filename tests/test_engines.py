@@ -4,9 +4,9 @@ import signal
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from helpers import run
 
 import spkframe
+from helpers import run
 from spkframe import features
 from spkframe_plugins.algorithms.em import Em
 

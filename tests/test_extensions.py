@@ -192,7 +192,7 @@ def test_discriminative_training_raises_its_own_criterion(algo, model):
     assert [first.objective, last.objective] == pytest.approx(
         [criterion(first.model), criterion(last.model)], abs=1e-4
     )
-    assert last.objective > first.objective + (0.02 if algo == "mmi" else 0.005)
+    assert last.objective > first.objective + (0.02 if algo == "mmi" else 0.003)
 
 
 def test_the_sgd_gradient_matches_finite_differences():

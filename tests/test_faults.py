@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import COMMAND, QUICK, clusters, spkframe, task_for, wait_for, write_voice
 
+from helpers import COMMAND, QUICK, clusters, spkframe, task_for, wait_for, write_voice
 from spkframe import component, load, optimise
 from spkframe.checkpoints import Checkpoints
 

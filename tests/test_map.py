@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import clusters, encoded, task_for
 from numpy.testing import assert_allclose
-from oracles import network_of
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
+from helpers import clusters, encoded, task_for
+from oracles import network_of
 from spkframe import Frames, Shard, component, optimise
 from spkframe_plugins.models import printer, voiceprint
 
@@ -76,7 +76,7 @@ def test_enrolling_in_two_parts_equals_training_on_the_whole(family):
 
 def test_voiceprint_scores_are_normalised_likelihood_ratios():
     """Written with densities and sampling, where the model has moments and closed forms."""
-    task = task_for(clusters(), "voiceprint", kernels=2, covariance_relevance=50.0)
+    task = task_for(clusters(frames=400), "voiceprint", kernels=2, covariance_relevance=50.0)
     model, data, rng = adapted(task), encoded(task), np.random.default_rng(0)
     aligners = network_of(model.aligners)
 
@@ -109,14 +109,28 @@ def test_voiceprint_scores_are_normalised_likelihood_ratios():
             (own(kernel, eta, x), kernel)
             for kernel, eta in zip(population, aligned(x).T, strict=True)
         ]
+        used = aligned(x).sum(0) + 10 * len(weights) * weights
+        preference = printer.WEIGHT_SHARE * np.log(used / used.sum() / weights)
         typical = np.array(
             [a.logpdf(draws := b.rvs(200_000, rng)) - b.logpdf(draws) for a, b in pairs]
         )
         ratio = (
             say * np.transpose([a.logpdf(test) - b.logpdf(test) for a, b in pairs])
         ).sum() / say.sum()
-        expected.append(
-            (ratio - printer.BIAS_SHARE * weights @ typical.mean(1))
-            / np.sqrt(weights @ typical.var(1))
-        )
+        ratio += say.sum(0) @ preference / say.sum()
+        bias = printer.BIAS_SHARE * weights @ (typical.mean(1) + preference)
+        variance = weights @ typical.var(1) + np.cov(preference, aweights=weights, bias=True)
+        expected.append((ratio - bias) / np.sqrt(variance))
     assert_allclose(model.scores(task.frames.gather())[0] / len(test), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("speakers", [2, 3, 6, 15])
+def test_voiceprints_tell_apart_speakers_who_have_nothing_in_common(speakers):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(0, 3, (speakers, 12))
+    train, test = ([rng.normal(centre, 1, (900, 12)) for centre in centres] for _ in range(2))
+    task = task_for(train, "voiceprint", "lbg")
+    shard = Frames.of(test, range(speakers)).encoded(task.encoder).gather()
+    assert optimise(component("algo", "map"), task).model.scores(shard).argmax(1).tolist() == [
+        *range(speakers)
+    ]

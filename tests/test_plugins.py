@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import json_lines, run, spkframe
 
+from helpers import json_lines, run, spkframe
 from spkframe import load, storage
 
 TUTORIAL = Path(__file__).parents[1] / "docs/plugins.md"
@@ -55,9 +55,18 @@ def test_the_tutorial_works_and_its_model_needs_its_plugin(voices, tmp_path):
     (module,) = project["entry-points"]["spkframe"].values()
     environment = install(tmp_path / "site", project["name"], module, source)
     subprocess.run([sys.executable, "-c", check], env=os.environ | environment, check=True)
-    spkframe("model=gaussian", "hydra.run.dir=run", "tracking=none", cwd=tmp_path, env=environment)
-    identify = ["identify", "run/model.spk", voices / "speaker0/0.wav", "--closed-set", "--json"]
-    assert json_lines(spkframe(*identify, cwd=tmp_path, env=environment))[0]["speaker"] == "voice01"
+    spkframe(
+        "model=gaussian",
+        f"data.train={voices}",
+        "hydra.run.dir=run",
+        "tracking=none",
+        cwd=tmp_path,
+        env=environment,
+    )
+    identify = ["identify", "run/model.spk", voices / "speaker2/0.wav", "--closed-set", "--json"]
+    assert (
+        json_lines(spkframe(*identify, cwd=tmp_path, env=environment))[0]["speaker"] == "speaker2"
+    )
     assert module in spkframe(*identify, cwd=tmp_path, status=2).stderr
 
 

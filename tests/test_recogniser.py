@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import write_voice
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
@@ -17,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import spkframe
+from helpers import write_voice
 from spkframe import SpkframeError, storage
 from spkframe.data.demo import speak
 from spkframe.sklearn import SpeakerClassifier
@@ -26,7 +26,7 @@ ENROLLING = [
     {},
     {"model": "gmm", "model.kernels": 4},
     {"model": "gmm", "model.kernels": 4, "algo": "map"},
-    {"model": "pmn"},
+    {"model": "pmn", "model.kernels": 128},
     {"model": "sigma_pnn", "model.private": 2, "model.beta_rule": "kernels"},
     {"model": "parzen", "model.max_kernels": 200},
 ]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from helpers import json_lines, run, spkframe
 
+from helpers import json_lines, run, spkframe
 from spkframe import load, train
 from spkframe.data.corpus import read_corpus
 
@@ -58,6 +58,16 @@ def test_the_default_on_phrases(shared, tmp_path):
         run(*lists(shared, "phrases", train="all"), "data.folds=session", cwd=tmp_path)["accuracy"]
         >= 0.996
     )
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_the_default_with_a_few_speakers_and_little_speech(shared, size):
+    takes = {}
+    for utterance in read_corpus(shared / "data/phrases/all.csv"):
+        takes.setdefault(utterance.speaker, []).append(utterance.recording)
+    for group in np.reshape(list(takes)[: 4 * size], (4, size)):
+        model = train({name: takes[name][:4] for name in group})
+        assert [model.identify(takes[name][4]).speaker for name in group] == list(group)
 
 
 @pytest.fixture(scope="module")

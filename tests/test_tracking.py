@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 import requests
-from helpers import COMMAND, QUICK, free_port, spkframe, wait_for
 from mlflow import MlflowClient
 
+from helpers import COMMAND, QUICK, free_port, spkframe, wait_for
 from spkframe.runs import tracking
 from spkframe.runs.tracking import Tracking
 

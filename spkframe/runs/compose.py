@@ -16,7 +16,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException, ValidationError
+from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException, ValidationError
 
 from spkframe.errors import SpkframeError
 from spkframe.recipe import CONF, Recipe
@@ -109,11 +109,9 @@ def _flat(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def _job(config: DictConfig) -> float:
-    registry()
+def _run_of(config: DictConfig) -> Run:
     _refuse_added_keys(config, Schema, "key")
-    context = HydraConfig.get()
-    choices = {group: str(context.runtime.choices[group]) for group in GROUPS}
+    choices = {group: str(HydraConfig.get().runtime.choices[group]) for group in GROUPS}
     recipe = Recipe(
         **{group: _instance(config, group) for group in GROUPS},
         choices=choices,
@@ -122,21 +120,40 @@ def _job(config: DictConfig) -> float:
         checkpoint_seconds=config.checkpoint_seconds,
     )
     settings = choices | dict(_flat(OmegaConf.to_container(config, resolve=True)))
-    run = Run(recipe, _instance(config, "data"), _instance(config, "tracking"), settings)
-    folder = Path(context.runtime.output_dir)
-    if context.mode != RunMode.MULTIRUN:
-        shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-        return run.execute(shown, f"{choices['model']} {choices['algo']}")
+    return Run(recipe, _instance(config, "data"), _instance(config, "tracking"), settings)
 
-    overrides = dict(
-        without_password(each).lstrip("+~").partition("=")[::2] for each in context.overrides.task
-    )
+
+class _Refusal(BaseException):
+    """Carries a user's error past Hydra, which would print lines of its own for an Exception."""
+
+
+def _job(config: DictConfig) -> float:
+    context = HydraConfig.get()
+    folder = Path(context.runtime.output_dir)
+    if context.mode == RunMode.MULTIRUN:
+        return _sweep_job(config, folder)
+    try:
+        run = _run_of(config)
+        shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+        return run.execute(shown, "{model} {algo}".format_map(run.settings))
+    except (SpkframeError, OmegaConfBaseException, OSError, MemoryError) as error:
+        raise _Refusal(error) from None
+
+
+def _sweep_job(config: DictConfig, folder: Path) -> float:
+    """A job that is refused scores nothing, and the sweep names it at its end."""
+    context = HydraConfig.get()
+    pairs = (without_password(each).lstrip("+~").partition("=") for each in context.overrides.task)
+    overrides = {key: value for key, _, value in pairs}
     name = " ".join(
         f"{key}={value}" for key, value in overrides.items() if not TEXT_KEY.fullmatch(key)
     )
-    sweep = Sweep.at(Path(context.runtime.cwd, context.sweep.dir))
-    accuracy = run.execute(folder, name, sweep.run, brief=True)
-    sweep.join(Job(folder, overrides), context.job.num)
+    sweep, accuracy, refusal = Sweep.at(Path(context.runtime.cwd, context.sweep.dir)), 0.0, None
+    try:
+        accuracy = _run_of(config).execute(folder, name, sweep.run, brief=True)
+    except (SpkframeError, OmegaConfBaseException) as error:
+        refusal = str(_explained(error))
+    sweep.join(Job(folder, overrides, context.job.num, refusal))
     return accuracy
 
 
@@ -157,23 +174,24 @@ class SweepStart(Callback):
 
 def run(arguments: list[str]) -> None:
     store_configs()
-    if {"-h", "--help"} & {*arguments}:
-        return _print_help([_quoted(each, False) for each in arguments if "=" in each])
+    try:
+        if {"-h", "--help"} & {*arguments}:
+            _print_help([_quoted(each, False) for each in arguments if "=" in each])
+        else:
+            _launch(arguments)
+    except (_Refusal, HydraException, OmegaConfBaseException) as error:
+        raise _explained(error.args[0] if isinstance(error, _Refusal) else error) from None
+
+
+def _launch(arguments: list[str]) -> None:
     # Hydra takes its options only before or after all the overrides.
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
-    sys.argv = [
-        "spkframe",
-        *flags,
-        *(_quoted(each, bool(flags)) for each in arguments if each not in flags),
-    ]
-    os.environ["HYDRA_FULL_ERROR"] = "1"
+    overrides = [_quoted(each, bool(flags)) for each in arguments if each not in flags]
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["spkframe", *flags, *overrides], "1"
     status = "KILLED"
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
         status = "FINISHED"
-    except (HydraException, OmegaConfBaseException) as error:
-        status = "FAILED"
-        raise _explained(error) from None
     except Exception:
         status = "FAILED"
         raise
@@ -185,11 +203,8 @@ def run(arguments: list[str]) -> None:
 
 def _print_help(overrides: list[str]) -> None:
     """Hydra's own takes over a second to list the options."""
-    try:
-        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            print(help_text(OmegaConf.to_yaml(hydra.compose("config", overrides))))
-    except (HydraException, OmegaConfBaseException) as error:
-        raise _explained(error) from None
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        print(help_text(OmegaConf.to_yaml(hydra.compose("config", overrides))))
 
 
 def _quoted(argument: str, sweeping: bool) -> str:
@@ -214,8 +229,12 @@ def _line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
-def _explained(error: Exception) -> SpkframeError:
-    """One line that names the remedy."""
+def _explained(error: Exception) -> Exception:
+    """Hydra's and OmegaConf's errors as one line that names the remedy."""
+    if not isinstance(error, HydraException | OmegaConfBaseException):
+        return error
+    if isinstance(error, InterpolationResolutionError):
+        return SpkframeError(_line(error).rpartition("while resolving interpolation: ")[2])
     cause = error.__cause__ or error
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.rpartition("/")

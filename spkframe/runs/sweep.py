@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spkframe.errors import listed, require
 from spkframe.metrics import accuracy_interval
 from spkframe.runs import results
 from spkframe.runs.tracking import Tracking
@@ -35,6 +36,8 @@ COLUMNS = {
 class Job(NamedTuple):
     folder: Path
     overrides: dict[str, str]
+    number: int
+    refusal: str | None
 
     def read(self, name: str) -> Any:
         return json.loads((self.folder / name).read_text(encoding="utf-8"))
@@ -66,12 +69,22 @@ class Sweep:
     def at(cls, folder: Path) -> "Sweep":
         return cls(folder, **json.loads((folder / MARK).read_text()))
 
-    def join(self, job: Job, number: int) -> None:
-        membership = {"token": self.token, "number": number, "overrides": job.overrides}
-        results.write_text(job.folder / MEMBERSHIP, json.dumps(membership))
+    def join(self, job: Job) -> None:
+        results.write_text(job.folder / MEMBERSHIP, json.dumps([self.token, *job[1:]]))
+
+    def jobs(self) -> list[Job]:
+        found = [
+            (path.parent, *json.loads(path.read_text())) for path in self.folder.rglob(MEMBERSHIP)
+        ]
+        jobs = [Job(folder, *rest) for folder, token, *rest in found if token == self.token]
+        return sorted(jobs, key=lambda job: job.number)
 
     def end(self, tracking: Tracking, status: str) -> None:
-        files = []
+        """Raises, once the rest are compared, if jobs were refused."""
+        files, refused = [], dict[str, list[str]]()
+        for job in self.jobs():
+            if job.refusal:
+                refused.setdefault(job.refusal, []).append(str(job.number))
         try:
             if groups := self.groups():
                 from spkframe.runs.figures import draw
@@ -86,17 +99,13 @@ class Sweep:
                     *draw(self.folder, rows, varied, histories),
                 ]
         finally:
-            tracking.end(self.run, status, files=files)
+            tracking.end(self.run, "FAILED" if refused else status, files=files)
+        causes = (f"job {listed(numbers)}: {cause}" for cause, numbers in refused.items())
+        require(not refused, "\n".join(causes))
 
     def groups(self) -> dict[tuple, list[Job]]:
         """The finished jobs, by the settings that vary besides the seed."""
-        found = [
-            (json.loads(path.read_text()), path.parent) for path in self.folder.rglob(MEMBERSHIP)
-        ]
-        found.sort(key=lambda pair: pair[0]["number"])
-        jobs = [
-            Job(folder, job["overrides"]) for job, folder in found if job["token"] == self.token
-        ]
+        jobs = [job for job in self.jobs() if not job.refusal]
         keys = dict.fromkeys(key for job in jobs for key in job.overrides if key != "seed")
         varied = [key for key in keys if len({job.overrides.get(key) for job in jobs}) > 1]
         groups: dict[tuple, list[Job]] = {}

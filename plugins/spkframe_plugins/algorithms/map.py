@@ -1,7 +1,7 @@
 """Bayesian adaptation from a background model (the PMN report's third extension)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from spkframe import Diagnostics, Model, Step, Task, require
@@ -27,7 +27,8 @@ class Map(Em):
         require(self.relevance > 0, "algo.relevance must be above 0")
 
     def start(self, task: Task) -> Model:
-        return task.family.start(_population(task))
+        population = _population(task)
+        return population.family.start(population)
 
     def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
         return super().steps(_population(task), model)
@@ -39,4 +40,4 @@ class Map(Em):
 
 def _population(task: Task) -> Task:
     family: Any = task.family
-    return replace(task, frames=family.population(task.background or task.frames))
+    return family.population(task)

@@ -1,14 +1,13 @@
 """GMM, PMN and SPNN: layouts of shared and private kernels."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spkframe import (
     DiagonalKernels,
     Family,
-    Frames,
     Kernels,
     Mixture,
     Model,
@@ -78,9 +77,9 @@ class MixtureFamily(Family):
         model = Mixture(kernels, shared, counts, counts, self.weight_floor, self.kernel_floor)
         return self.specialised(task, model).with_counts(counts)
 
-    def population(self, frames: Frames) -> Frames:
-        """What the background model of `algo=map` is trained on."""
-        return frames.pooled()
+    def population(self, task: Task) -> Task:
+        """The training of the background model of `algo=map`."""
+        return replace(task, frames=(task.background or task.frames).pooled())
 
     def adapted(self, task: Task, background: Mixture, relevance: float, exact: bool) -> Model:
         return Adapted.of(background, task.frames, relevance, exact)

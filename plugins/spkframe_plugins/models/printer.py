@@ -10,6 +10,8 @@ import numpy as np
 from spkframe import FullKernels, Stored, threaded
 
 VARIANCE_FLOOR = 0.01
+WEIGHT_SHARE = 0.3
+"""How much it counts which kernels a speaker uses. It decides where speakers share none."""
 BIAS_SHARE = 0.5
 """How much is taken off of the score that the population is expected to get."""
 
@@ -80,6 +82,9 @@ class Printer(Stored):
         the frame scores of two speakers.
         """
         ratio = self.adapt(moments).natural - self._natural
+        counts = moments[:, 0] + self.mean_relevance * len(self.weights) * self.weights
+        preference = WEIGHT_SHARE * np.log(counts / counts.sum() / self.weights)
+        ratio[:, 0] += preference
         ratio[:, 0] -= BIAS_SHARE * self.weights @ (ratio * self._expected).sum(1)
         # As a quadratic form in [1, u], where u is standard normal under the population's kernel.
         rows, columns = self.population.terms.T
@@ -89,7 +94,9 @@ class Printer(Stored):
         deviations = (
             np.where(rows == columns, 0.5**0.5 * (rows > 0), 1) * np.sqrt(self.weights)[:, None]
         )
-        direction = ((form + form.mT)[:, rows, columns] * deviations).ravel()
+        direction = (form + form.mT)[:, rows, columns] * deviations
+        direction[:, 0] = np.sqrt(self.weights) * (preference - self.weights @ preference)
+        direction = direction.ravel()
         spread = np.linalg.norm(direction) + 1e-9
         return np.float32(ratio.ravel() / spread), np.float32(direction / spread)
 

@@ -32,6 +32,7 @@ BALANCE = 20
 """Frames, beyond the mean count, at which a kernel's say in a score begins to level off."""
 ALIGNER_FRAMES, PIECE = 40_000, 50
 """Each aligner learns from this many frames at most, in pieces from all over the corpus."""
+KERNELS_A_VOICE, FRAMES_A_KERNEL = 0.8, 200
 MOST_DIMENSIONS = 128
 MOST_VOICES = 128
 """Of the speakers, and of the background, that the common directions are found from."""
@@ -89,7 +90,7 @@ def _full_bank(aligners: Mixture) -> Bank:
 
 @dataclass
 class Voiceprint(Family):
-    """`aligners` mixtures of `kernels` kernels; more than one evens out the luck of the start."""
+    """`aligners` mixtures of up to `kernels` kernels; more than one evens out the luck of the start."""
 
     defaults: ClassVar[dict[str, str]] = {"algo": "map"}
 
@@ -125,18 +126,21 @@ class Voiceprint(Family):
         )
         return super().encoder(frames)
 
-    def population(self, frames: Frames) -> Frames:
-        """Pieces of everyone's speech, dealt to the aligners in turn."""
-        piece = int(np.clip(frames.count // (8 * self.aligners), 1, PIECE))
-        spans = frames.spans.cut(piece)
+    def population(self, task: Task) -> Task:
+        """A GMM whose speakers are the aligners, with pieces of speech dealt to them in turn."""
+        frames = task.background or task.frames
+        spans = frames.spans.cut(int(np.clip(frames.count // (8 * self.aligners), 1, PIECE)))
         spans = spans.where(slice(None, None, -(-frames.count // (self.aligners * ALIGNER_FRAMES))))
         dealt = np.arange(len(spans.rows)) % self.aligners
-        return frames.select(spans, dealt, [f"aligner {n}" for n in range(dealt.max() + 1)])
+        frames = frames.select(spans, dealt, [f"aligner {n}" for n in range(dealt.max() + 1)])
+        # A kernel that one speaker has alone compares them with themselves, which says nothing.
+        voices = len(task.frames.names) + (len(task.background.names) if task.background else 0)
+        most = min(int(KERNELS_A_VOICE * voices), frames.per_speaker.min() // FRAMES_A_KERNEL)
+        return replace(task, family=Gmm(kernels=int(np.clip(most, 1, self.kernels))), frames=frames)
 
     def start(self, task: Task) -> Model:
-        return Gmm(
-            kernels=int(np.clip(task.frames.per_speaker.min() // 20, 1, self.kernels))
-        ).start(task)
+        population = self.population(task)
+        return population.family.start(population)
 
     def adapted(self, task: Task, aligners: Mixture, relevance: float, exact: bool) -> Voiceprints:
         statistics = partial(by_speaker, _full_bank(aligners))
