@@ -1,4 +1,4 @@
-"""Both error rates at the stored threshold on `chapters`: by number of speakers, and as they change."""
+"""Both error rates at the stored threshold on `chapters`, as the number of speakers changes."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from common import CORPORA, DATA, SPKFRAME, call, print_header, print_row
 
+from spkframe import component, load
+from spkframe.data.corpus import read_corpus
 from spkframe.runs.sweep import Job, Sweep
 
 PHRASES = [f"data.train={DATA}/phrases/all.csv"]
@@ -24,15 +26,16 @@ EXPERIMENTS = {
     ),
     **dict.fromkeys(["poe_figure1", "poe_training"], CORPORA["an4"]),
 }
+PNN = "model.shared=0 model.private=32"
 DIFFERENCES = [
     ("pmn_table1", "algo=gem", "algo=em"),
     ("pmn_table2", "algo=gem", "algo=em"),
     ("sigma_pnn_table1", "model=sigma_pnn", "model=gmm"),
     ("sigma_pnn_table2", "arm=spnn_same_size", "arm=pnn"),
     ("sigma_pnn_table2", "arm=sigma_pnn_same_size", "arm=pnn"),
-    *(("sigma_pnn_size", f"model.shared={shared} model.private={private}", "model.shared=0 model.private=32")
+    *(("sigma_pnn_size", f"model.shared={shared} model.private={private}", PNN)
       for shared, private in [(0, 16), (16, 16), (64, 16), (16, 8), (64, 8), (256, 8)]),
-    *(("sigma_pnn_beta", f"model.beta_rule={rule} model.beta_max={beta}", f"model.beta_rule={rule} model.beta_max=1")
+    *(("sigma_pnn_beta", *(f"model.beta_rule={rule} model.beta_max={cap}" for cap in (beta, 1)))
       for rule in ("weights", "kernels") for beta in (0.1, 0.5, 0.9)),
     ("poe_figure1", "arm=gmm_linear", "arm=gmm"),
     ("poe_figure1", "arm=poe_linear", "arm=gmm"),
@@ -64,7 +67,7 @@ def by_speaker(chosen: list[Job]) -> np.ndarray:
 
 
 def difference(folder: Path, first: str, second: str) -> str:
-    """In points of accuracy, with a 95% interval from resampling the same speakers on both sides."""
+    """In points of accuracy, with a 95% interval from resampling the speakers in pairs."""
     tables = np.array([by_speaker(jobs(folder, settings)) for settings in (first, second)])
     count = tables.shape[1]
     drawn = np.vstack(
@@ -92,6 +95,21 @@ def gem_against_em(folder: Path) -> None:
                 f"{(ours > theirs).sum()} of {len(ours)}",
             ]
         )
+
+
+def without_the_network(folder: Path) -> None:
+    """`scorer=linear` costs a model a quarter of its data, so this compares like with like."""
+    tests = read_corpus(DATA / "an4/test.csv")
+    print_header("GMM kernels", "With the linear network", "The same model without it")
+    for size in (10, 25, 50, 100):
+        chosen, right = jobs(folder, f"arm=gmm_linear vars.size={size}"), []
+        for job in chosen:
+            model = load(job.folder / "model.spk")
+            model.scorer = component("scorer", "bayes")
+            named = model.identify_all([utterance.recording for utterance in tests])
+            right += [a.speaker == b.speaker for a, b in zip(named, tests, strict=True)]
+        hits, trials = by_speaker(chosen).sum(0)
+        print_row([size, f"{100 * hits / trials:.1f}", f"{100 * np.mean(right):.1f}"])
 
 
 def main(root: Path) -> None:
@@ -145,6 +163,7 @@ def main(root: Path) -> None:
     print_header("Experiment", "Mean of", "GEM", "EM", "GEM's is higher in")
     for name in ("pmn_table1", "pmn_table2", "pmn_convergence"):
         gem_against_em(root / name)
+    without_the_network(root / "poe_figure1")
 
 
 if __name__ == "__main__":

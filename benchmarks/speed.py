@@ -47,7 +47,7 @@ class Row(NamedTuple):
 
 def race(
     ours: Callable[[], Any], theirs: Callable[[], Any], turns: int = 3
-) -> tuple[list[float], list[Any]]:
+) -> tuple[tuple[float, float], list[Any]]:
     """Both best times and both results, after a turn each to warm up."""
     best, results = [np.inf, np.inf], [ours(), theirs()]
     for _ in range(turns):
@@ -56,7 +56,7 @@ def race(
             began = time.perf_counter()
             work()
             best[side] = min(best[side], time.perf_counter() - began)
-    return best, results
+    return (best[0], best[1]), results
 
 
 @cache
@@ -121,7 +121,7 @@ def em_row(kernels: int, covariance: str, goal: float, count: int = 5) -> Row:
             return list(islice(iterations, count))[-1].objective
 
     times, objectives = race(ours, theirs)
-    assert_allclose(*objectives, rtol=2e-3)
+    assert_allclose(objectives[0], objectives[1], rtol=2e-3)
     return Row(
         f"EM iteration, {kernels} {covariance} kernels",
         "scikit-learn, float32",
@@ -227,7 +227,7 @@ def scoring() -> Iterator[Row]:
             np.column_stack([peer.score_samples(whole.values) for peer in peers]), whole.starts
         ),
     )
-    assert_allclose(*sums, rtol=1e-3)
+    assert_allclose(sums[0], sums[1], rtol=1e-3)
     yield Row(
         f"scoring {len(peers)} speakers × 32 kernels", "score_samples for each speaker", *times, 15
     )

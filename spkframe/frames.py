@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spkframe.engine import Engine
 from spkframe.files import cache_folder
@@ -69,7 +70,7 @@ class Shard:
         return self.tiles.score(self.values, self.lengths, bank)
 
     def statistics(self, bank: Bank, weights: np.ndarray | None = None) -> Statistics:
-        """The E-step of each utterance under its speaker's mixture, with a weight for each frame."""
+        """The E-step of each utterance under its speaker's mixture; `weights` are by frame."""
         present, runs = self.runs
         log_likelihoods, *sums = self.tiles.accumulate(self.values, runs, bank, weights)
         return Statistics(log_likelihoods.sum(), present, *sums)
@@ -112,7 +113,7 @@ class Frames:
 
     @classmethod
     def of(
-        cls, utterances: Sequence[np.ndarray], speakers: Sequence[int], engine: Engine | None = None
+        cls, utterances: Sequence[np.ndarray], speakers: ArrayLike, engine: Engine | None = None
     ) -> Frames:
         """Frames from arrays in memory."""
         engine, lengths = engine or Engine(), np.array([len(frames) for frames in utterances])

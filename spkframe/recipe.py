@@ -160,7 +160,10 @@ class Recipe:
         return Fit(recogniser, training, task.frames)
 
     def _fit_with_scorer(self, frames: Frames, background: Frames | None) -> Fit:
-        """A model is over-confident on its own frames, so the scorer learns from held-out ones."""
+        """A model is over-confident on its own frames, so the scorer learns from held-out ones.
+
+        The model is not then retrained on them, which would shift the scores that were learnt.
+        """
         split = hold_out(frames)[0]
         require(
             len(split.test.rows),
@@ -169,9 +172,6 @@ class Recipe:
         fit = self._fit_model(frames.select(split.train), background)
         trials = frames.select(split.test.cut(SCORER_PIECE)).encoded(fit.recogniser.encoder)
         scorer = self.scorer.fit(fit.recogniser.evidence(trials), trials.speakers)
-        # Unnormalised scores would shift with retraining, so there the first model is kept.
-        if fit.training.model.is_density:
-            fit = self._fit_model(frames, background)
         return fit._replace(recogniser=replace(fit.recogniser, scorer=scorer))
 
 

@@ -132,7 +132,7 @@ class Recogniser(Stored):
     def enrol(self, speaker: str, audio: Audio, *, rate: int | None = None) -> Self:
         """Add a speaker, or add to what is known of one. `save` makes it last."""
         self._require_free_scorer()
-        name, utterances, problems = speaker_name(speaker), [], []
+        name, utterances, problems = speaker_name(speaker), list[np.ndarray](), []
         for recording in recordings(audio, rate):
             try:
                 utterances += self._pieces(recording)

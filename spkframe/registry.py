@@ -118,10 +118,9 @@ def check_pairing(family: Family, algorithm: Algorithm, engine: Engine) -> None:
     if _can_run(family, algorithm, engine):
         return
     working = " or ".join(f"algo={name}" for name in algorithms_for(family, engine))
+    lacking = " and ".join(sorted(algorithm.requires - family.capabilities))
     require(
-        _can_run(family, algorithm, Engine()),
-        f"this model cannot be trained by this algo, which needs "
-        f"{' and '.join(sorted(algorithm.requires - family.capabilities))}; use {working or 'another model'}",
+        not lacking, f"this algo needs a model with {lacking}; use {working or 'another model'}"
     )
     raise SpkframeError(
         f"this engine cannot run this model and algo; use engine=local{working and ' or '}{working}"

@@ -84,6 +84,7 @@ def optimise(algorithm: Algorithm, task: Task, start: Model | None = None) -> Tr
         if best is None or (reached.step.objective or 0) > (best.step.objective or 0):
             best = reached
         current = None
+    assert best
     model, diagnostics = (best.model, {}) if start else algorithm.finish(task, best.model)
     return replace(best, step=Step(model, best.step.objective, diagnostics))
 

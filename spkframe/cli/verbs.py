@@ -88,7 +88,8 @@ def enrol(given: Namespace) -> None:
         is_new = name not in recogniser.speakers
         frames = recogniser.enrol(name, given.audio).info()["speakers"][name]
     count = len(recogniser.speakers)
-    text = f"{'Enrolled' if is_new else 'Added to'} {name}, now known from {frames} frames. The model has {count} speakers."
+    action = "Enrolled" if is_new else "Added to"
+    text = f"{action} {name}, now known from {frames} frames. The model has {count} speakers."
     _say(given, {"speaker": name, "new": is_new, "frames": frames, "speakers": count}, text)
     _warn_if_closed(recogniser)
 

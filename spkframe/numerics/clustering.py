@@ -23,7 +23,8 @@ def _cells(frames: np.ndarray, centres: np.ndarray, terms: np.ndarray) -> tuple[
     bank = nearest_bank(centres[None], terms)
     runs = [[[at, min(at + PIECE, len(frames)), 0, 0]] for at in range(0, len(frames), PIECE)]
     parts = list(threaded(lambda run: Tiles().accumulate(frames, run, bank), np.array(runs)))
-    return sum(part.private[0] for part in parts), sum(part.log_likelihoods[0] for part in parts)
+    moments = np.sum([part.private[0] for part in parts], axis=0)
+    return moments, sum(part.log_likelihoods[0] for part in parts)
 
 
 def cell_moments(frames: np.ndarray, centres: np.ndarray, terms: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class DensityCache:
         cache = scratch(tiles.sum() * height, WIDTH, np.empty(0, precision))
         self.cache = cache.reshape(-1, height, WIDTH)
         _fill(frames.gather().values, self.runs, self.cache)
-        self.natural = np.empty(model.bank.natural.shape, precision)
+        self.natural: np.ndarray = np.empty(model.bank.natural.shape, precision)
         self.stale = range(model.places)
         shares = np.cumsum(tiles).searchsorted(np.arange(1, cores()) * tiles.sum() / cores())
         self.parts = [slice(*pair) for pair in pairwise([0, *shares, len(runs)])]

@@ -80,7 +80,7 @@ def expand(lanes: np.ndarray, terms: np.ndarray, phi: np.ndarray) -> None:
 def project(
     natural: np.ndarray, bias: np.ndarray, phi: np.ndarray, out: np.ndarray, top: Any
 ) -> Any:
-    """out = bias + natural @ phi, four rows at a time. Returns the largest of `top` and the rows."""
+    """out = bias + natural @ phi, four rows at a time. Returns the largest, with `top`."""
     last = len(natural) - 1
     for a in range(0, len(natural), 4):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)

@@ -129,7 +129,7 @@ class DiagonalKernels(Kernels):
 
 
 def diagonal_gradient(count: Any, first: Any, second: Any, mean: Any, variance: Any) -> tuple:
-    """Of Σ r log N(x) by the mean and the log variance, from Σr, Σrx and Σrx²; arrays or scalars."""
+    """Of Σ r log N(x) by the mean and the log variance, from Σr, Σrx and Σrx²."""
     offsets = first - count * mean
     squares = second - mean * (first + offsets)
     return offsets / variance, (squares / variance - count) / 2

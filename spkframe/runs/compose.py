@@ -73,10 +73,7 @@ def store_configs() -> None:
                     name, {"defaults": ["_self_", *defaults], group: component}, group, "_global_"
                 )
             except OmegaConfBaseException as error:
-                print(
-                    f"Warning: {group}={name} of {package} has settings that Hydra cannot type: {_line(error)}",
-                    file=sys.stderr,
-                )
+                print(f"Warning: {group}={name} of {package}: {_line(error)}", file=sys.stderr)
 
 
 def _times_speakers(count: int, *, _root_: DictConfig) -> int:

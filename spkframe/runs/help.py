@@ -33,4 +33,9 @@ def help_text(config: str) -> str:
         "+experiment": sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")),
     }
     options = "".join(f"  {group}: {', '.join(names)}\n" for group, names in groups.items())
-    return f"{USAGE}\nOptions, chosen as GROUP=OPTION:\n{options}\nKeys, set as GROUP.KEY=VALUE:\n\n{config}"
+    sections = [
+        USAGE,
+        f"Options, chosen as GROUP=OPTION:\n{options}",
+        "Keys, set as GROUP.KEY=VALUE:",
+    ]
+    return "\n".join([*sections, config])

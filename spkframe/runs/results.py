@@ -3,7 +3,7 @@
 import csv
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -83,59 +83,40 @@ def _predictions(outcome: Outcome) -> list[dict[str, Any]]:
     return rows
 
 
-def findings(outcome: Outcome) -> list[tuple[str, str]]:
+def findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     """The result as labelled sentences, for the terminal and the report."""
-    figures, lines = outcome.metrics, []
+    figures, recogniser = outcome.metrics, outcome.fit.recogniser
+
+    def known(**templates: str) -> str:
+        return ", ".join(
+            form.format(figures[key]) for key, form in templates.items() if key in figures
+        )
+
     if figures["synthetic"]:
-        lines.append(("data", "synthetic voices: a demonstration, not a measure of accuracy"))
+        yield "data", "synthetic voices: a demonstration, not a measure of accuracy"
     for name, test in figures["tests"].items():
-        low, high = test["accuracy_interval"]
+        interval = "95% interval {:.1%} to {:.1%}".format(*test["accuracy_interval"])
         which = f" of {name}" if len(figures["tests"]) > 1 else ""
-        text = f"{test['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) on {test['trials']} trials{which}"
-        lines.append(("accuracy", text))
-    used = (
-        "all of data.train"
-        if outcome.fit.frames.count == figures["frames"]
-        else "data.train, less what its scorer learnt from"
+        yield "accuracy", f"{test['accuracy']:.1%} ({interval}) on {test['trials']} trials{which}"
+    used = "what the scorer left" if recogniser.scorer.learns else "all"
+    yield "protocol", f"{figures['protocol']}; the saved model is trained on {used} of data.train"
+    if text := known(
+        eer="EER {:.1%}", min_dcf="minDCF {:.2f}", detection_rate="detection rate {:.1%}"
+    ):
+        yield "detection", text
+    if reason := recogniser.closed_set_reason:
+        yield "closed set", f"every voice gets a name: {reason}"
+    elif text := known(
+        called_unknown="{:.1%} of the trials called unknown",
+        strangers_let_in="{:.1%} of the strangers' let in",
+    ):
+        yield "open set", text
+    size = known(
+        speakers="{} speakers", parameters="{:,} parameters", iterations="{:.4g} iterations"
     )
-    lines.append(("protocol", f"{figures['protocol']}; the saved model is trained on {used}"))
-    if "eer" in figures:
-        lines.append(
-            (
-                "detection",
-                f"EER {figures['eer']:.1%}, minDCF {figures['min_dcf']:.2f}"
-                + _share(figures, "detection_rate", ", detection rate {}"),
-            )
-        )
-    if reason := outcome.fit.recogniser.closed_set_reason:
-        lines.append(("closed set", f"every voice gets a name: {reason}"))
-    elif "called_unknown" in figures:
-        text = _share(figures, "called_unknown", "{} of the trials called unknown")
-        lines.append(
-            (
-                "open set",
-                text + _share(figures, "strangers_let_in", ", {} of the strangers' let in"),
-            )
-        )
-    size = f"{figures['speakers']} speakers, {figures['parameters']:,} parameters"
-    lines.append(
-        (
-            "model",
-            f"{size}, {figures['iterations']:.4g} iterations, {figures['train_accuracy']:.1%} on its training data",
-        )
-    )
-    if not figures["crosses_sessions"] and outcome.fit.recogniser.frontend.reads_audio:
-        lines.append(
-            (
-                "caution",
-                "tested within one session, as far as the lists say: another day will be worse",
-            )
-        )
-    return lines
-
-
-def _share(figures: dict[str, Any], key: str, template: str) -> str:
-    return template.format(f"{figures[key]:.1%}") if key in figures else ""
+    yield "model", f"{size}, {figures['train_accuracy']:.1%} on its training data"
+    if not figures["crosses_sessions"] and recogniser.frontend.reads_audio:
+        yield "caution", "tested within one session, as far as is known: another day will be worse"
 
 
 def summary(folder: Path, outcome: Outcome) -> str:

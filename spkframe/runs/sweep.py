@@ -73,10 +73,11 @@ class Sweep:
         results.write_text(job.folder / MEMBERSHIP, json.dumps([self.token, *job[1:]]))
 
     def jobs(self) -> list[Job]:
-        found = [
-            (path.parent, *json.loads(path.read_text())) for path in self.folder.rglob(MEMBERSHIP)
-        ]
-        jobs = [Job(folder, *rest) for folder, token, *rest in found if token == self.token]
+        jobs = []
+        for path in self.folder.rglob(MEMBERSHIP):
+            token, *record = json.loads(path.read_text())
+            if token == self.token:
+                jobs.append(Job(path.parent, *record))
         return sorted(jobs, key=lambda job: job.number)
 
     def end(self, tracking: Tracking, status: str) -> None:

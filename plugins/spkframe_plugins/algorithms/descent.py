@@ -52,7 +52,7 @@ class Descent(Algorithm):
     def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
         require(
             4 * task.frames.count * task.frames.dims <= MOST_BYTES,
-            f"gradient training keeps the frames in memory, up to {MOST_BYTES >> 30} GiB; use less audio",
+            f"gradient training takes up to {MOST_BYTES >> 30} GiB of frames; use less audio",
         )
         values, sizes = task.frames.gather().values, task.frames.per_speaker[:, None]
         order = np.argsort(task.frames.speakers.repeat(task.frames.lengths), kind="stable")
@@ -121,10 +121,11 @@ class Sgd(Descent):
         # Every speaker gives as many frames, so each stands for that speaker's share of them all.
         frames = model.counts.sum(1)
         stats = shard.statistics(model.training_bank, (frames / frames.mean()).repeat(size))
-        moments = np.split(stats.moments, [1, 1 + dims], axis=1)
+        total, first, second = np.split(stats.moments, [1, 1 + dims], axis=1)
         by_weight = stats.counts - stats.counts.sum(1, keepdims=True) * model.weights
         return _flat(
-            by_weight, *diagonal_gradient(*moments, model.kernels.means, model.kernels.variances)
+            by_weight,
+            *diagonal_gradient(total, first, second, model.kernels.means, model.kernels.variances),
         )
 
     def objective(self, task: Task, model: Any) -> float:

@@ -65,7 +65,7 @@ class Discriminative(Algorithm):
         while True:
             yield Step(model, objective, state=caution)
             for _ in range(MOST_RETREATS):
-                candidate = self._update(model, *stats, caution)
+                candidate = self._update(model, caution, *stats)
                 reached, *fresh = measure(candidate)
                 if reached > objective:
                     model, objective, stats = candidate, reached, fresh
@@ -82,7 +82,7 @@ class Discriminative(Algorithm):
         return values.sum(), _weighted(model, shard, slopes), _weighted(model, shard, -slopes)
 
     def _update(
-        self, model: Mixture, towards: Statistics, against: Statistics, caution: float
+        self, model: Mixture, caution: float, towards: Statistics, against: Statistics
     ) -> Mixture:
         inertia = caution * (self.damping * against.moments[:, :1] + self.prior_frames)
         inertia = np.maximum(inertia, 1.5 * against.moments[:, :1] - towards.moments[:, :1])

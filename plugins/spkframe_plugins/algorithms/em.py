@@ -25,7 +25,7 @@ class Em(Algorithm):
 
 @dataclass
 class Gem(Algorithm):
-    """Each step re-estimates all weights and `kernels_per_step` kernels; an iteration is an epoch."""
+    """A step re-estimates all weights and a block of kernels; an iteration is an epoch."""
 
     requires: ClassVar[set[str]] = {"statistics", "blocks"}
 

@@ -55,7 +55,7 @@ class Adapted(Model):
         return self.mixture.size
 
     def scores(self, shard: Shard) -> np.ndarray:
-        """Unless `exact`, EM's lower bound: a speaker costs one product an utterance, not a frame."""
+        """Unless `exact`, EM's lower bound: a speaker costs one product an utterance."""
         if self.exact or not self.background.private:
             return self.mixture.scores(shard)
         by_count, by_moment = self._gains

@@ -91,7 +91,7 @@ class CategoricalPmn(MixtureFamily):
         ]
         require(
             max(map(len, seen)) <= MOST_CATEGORIES,
-            f"a feature takes more than {MOST_CATEGORIES} values, so it is not discrete; use model=pmn",
+            f"a feature takes more than {MOST_CATEGORIES} values; use model=pmn for it",
         )
         return OneHot(np.repeat(np.arange(len(seen)), [*map(len, seen)]), np.concatenate(seen))
 

@@ -73,7 +73,7 @@ def log_products(
         _terms(lanes, dims, phi)
         for speaker in range(speakers):
             project(natural[speaker], no_bias, phi, odds, splat(odds, 0))
-            # Σ log(1 + 2^a) = Σ max(a, 0) + log Π (1 + 2^−|a|), with one logarithm for many experts.
+            # Σ log(1 + 2^a) = Σ max(a, 0) + log Π (1 + 2^−|a|), which takes few logarithms.
             score, product = splat(odds, 0), splat(odds, 1)
             for expert in range(experts):
                 a = load(odds, expert, 0)

@@ -70,8 +70,10 @@ class Products(Model):
 
     def moved(self, change: np.ndarray) -> Self:
         repeats = [1, change.shape[2] // 2, change.shape[2] // 2]
-        low = np.float32([-LOGIT_LIMIT, -BOX, np.log(self.variance_floor)]).repeat(repeats)
-        high = np.float32([LOGIT_LIMIT, BOX, LOG_VARIANCE_LIMIT]).repeat(repeats)
+        low = np.array([-LOGIT_LIMIT, -BOX, np.log(self.variance_floor)], np.float32).repeat(
+            repeats
+        )
+        high = np.array([LOGIT_LIMIT, BOX, LOG_VARIANCE_LIMIT], np.float32).repeat(repeats)
         return replace(self, parameters=np.minimum(np.maximum(self.parameters + change, low), high))
 
     def only(self, speakers: np.ndarray) -> Self:

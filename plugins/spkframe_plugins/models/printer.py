@@ -52,7 +52,7 @@ class Printer(Stored):
         directions -= directions.mean(0)
         variances, mixes = np.linalg.eigh((directions @ directions.T).astype(float))
         variances = np.maximum(variances, 1e-6)
-        mixes = np.float32(mixes[:, -count:] / np.sqrt(variances[-count:])).T
+        mixes = (mixes[:, -count:] / np.sqrt(variances[-count:])).T.astype(np.float32)
         damped = 1 - variances[-count - 1] / variances[-count:]
         common_prints = mixes @ (prints - prints.mean(0))
         return replace(
@@ -98,7 +98,7 @@ class Printer(Stored):
         direction[:, 0] = np.sqrt(self.weights) * (preference - self.weights @ preference)
         direction = direction.ravel()
         spread = np.linalg.norm(direction) + 1e-9
-        return np.float32(ratio.ravel() / spread), np.float32(direction / spread)
+        return (ratio.ravel() / spread).astype(np.float32), (direction / spread).astype(np.float32)
 
     @cached_property
     def _natural(self) -> np.ndarray:

@@ -116,7 +116,7 @@ class SigmaPnn(GaussianFamily):
         )
         require(
             least <= self.beta_max <= 1,
-            f"model.beta_max must be from {least:g} to 1; for no private kernels, use model.sigma=0",
+            f"model.beta_max must be from {least:g} to 1; model.sigma=0 drops private kernels",
         )
         super().__post_init__()
 

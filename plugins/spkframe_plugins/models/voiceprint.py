@@ -85,12 +85,14 @@ class Voiceprints(Model):
 
 
 def _full_bank(aligners: Mixture) -> Bank:
-    return replace(aligners.bank, terms=FullKernels.standard(aligners.kernels.dims).terms)
+    return replace(
+        aligners.bank, terms=FullKernels.standard(int(aligners.kernels.terms.max())).terms
+    )
 
 
 @dataclass
 class Voiceprint(Family):
-    """`aligners` mixtures of up to `kernels` kernels; more than one evens out the luck of the start."""
+    """`aligners` mixtures of up to `kernels` kernels; several even out the luck of the start."""
 
     defaults: ClassVar[dict[str, str]] = {"algo": "map"}
 

@@ -26,7 +26,7 @@ class LinearNetwork(Scorer):
 
 @dataclass
 class Linear(Scorer):
-    """Trained by gradient descent on held-out scores, with `decay` on the weights between speakers."""
+    """Trained by gradients on held-out scores, with `decay` on the weights between speakers."""
 
     learns: ClassVar[bool] = True
 
