@@ -19,7 +19,7 @@ from spkframe.data.recording import Recording
 from spkframe.decisions import Decision
 from spkframe.engine import Engine, cores, threaded
 from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
-from spkframe.frames import Frames, Shard
+from spkframe.frames import Frames
 from spkframe.hookspecs import hookimpl
 from spkframe.numerics.clustering import cell_moments, lloyd, nearest_bank, thinned
 from spkframe.numerics.encoders import Encoder, Standardiser
@@ -39,6 +39,7 @@ from spkframe.numerics.weights import floored_weights
 from spkframe.recipe import train
 from spkframe.recogniser import Recogniser, load
 from spkframe.registry import component, lookup
+from spkframe.shard import Shard
 from spkframe.splits import hold_out
 from spkframe.stored import Stored, field_values
 from spkframe.training import Task, optimise

@@ -19,7 +19,8 @@ from spkframe.stored import Stored
 
 if TYPE_CHECKING:
     from spkframe.data.recording import Recording
-    from spkframe.frames import Frames, Shard
+    from spkframe.frames import Frames
+    from spkframe.shard import Shard
     from spkframe.training import Task
 
 Diagnostics = dict[str, float]

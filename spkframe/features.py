@@ -1,14 +1,11 @@
-"""From a corpus to frames, through a cache that notices changed audio, settings or code."""
+"""From corpora to frames, with one account of what could not be read."""
 
-import inspect
-import json
 import logging
-import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,17 +15,15 @@ from spkframe.data.corpus import Utterance
 from spkframe.data.overlap import audio_groups
 from spkframe.data.recording import Recording
 from spkframe.engine import Engine
-from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, listed, require
-from spkframe.files import cache_folder, replacing
-from spkframe.frames import Frames, Shard, balanced_batches
-from spkframe.progress import progress
-from spkframe.stored import digest
+from spkframe.errors import SpkframeError, listed, require
+from spkframe.feature_cache import Batch, Failure, code_version, read_batch
+from spkframe.files import prune_cache
+from spkframe.frames import Frames, balanced_batches
+from spkframe.shard import Shard
 
 log = logging.getLogger("spkframe")
 SHARD_BYTES = 4 << 20
 """Of files; a few minutes of speech."""
-MOST_DIMENSIONS = 4096
-KEPT_DAYS = 30
 
 
 class Speech(NamedTuple):
@@ -37,17 +32,6 @@ class Speech(NamedTuple):
     utterances: list[Utterance]
     frames: Frames
     silent: list[Utterance]
-
-
-class Failure(NamedTuple):
-    no_speech: bool
-    cause: str
-
-
-class _Batch(NamedTuple):
-    values: np.ndarray
-    outcomes: list[int | Failure]
-    """Each recording's number of frames, or why it has none."""
 
 
 def extract(
@@ -62,11 +46,14 @@ def extract(
 
     What cannot be read, in any of them, is one error.
     """
-    _prune(cache_folder("features"))
+    prune_cache()
     ordered = [sorted(corpus, key=lambda utterance: utterance.speaker) for corpus in corpora]
     batches = [[corpus[rows] for rows in _batches(corpus)] if corpus else [] for corpus in ordered]
     work = [[utterance.recording for utterance in batch] for each in batches for batch in each]
-    placed = engine.place(partial(_read_batch, frontend, _code_version(frontend), cache), work)
+    placed = engine.place(
+        partial(read_batch, frontend, code_version(frontend), cache),
+        [[*map(_anchored, batch)] for batch in work],
+    )
     summaries = list(engine.map(_summary, placed))
     _report(work, summaries, skip_unreadable)
     found = iter(zip(placed, summaries, strict=True))
@@ -82,18 +69,6 @@ def extract(
     return speech
 
 
-def _prune(folder: Path) -> None:
-    """Delete what has not been used for a month, with what killed runs left half written."""
-    for file in folder.iterdir():
-        with suppress(OSError):
-            index = file.with_suffix(".json")
-            if (
-                time.time() - (index if index.exists() else file).stat().st_mtime
-                > KEPT_DAYS * 86_400
-            ):
-                file.unlink()
-
-
 def _batches(corpus: Sequence[Utterance]) -> list[slice]:
     uses = Counter(utterance.recording.path for utterance in corpus)
     sizes = np.ones(len(corpus))
@@ -106,86 +81,12 @@ def _batches(corpus: Sequence[Utterance]) -> list[slice]:
     return balanced_batches(sizes, SHARD_BYTES)
 
 
-def _code_version(frontend: Frontend) -> float:
-    with suppress(OSError, TypeError, ValueError):
-        return max(
-            f.stat().st_mtime for f in Path(inspect.getfile(type(frontend))).parent.glob("*.py")
-        )
-    return time.time()  # code without a file, as in a notebook, may have changed
+def _anchored(recording: Recording) -> Recording:
+    """A worker elsewhere has a working folder of its own."""
+    return replace(recording, path=recording.path and recording.path.absolute())
 
 
-def _read_batch(frontend: Frontend, version: float, cache: bool, batch: list[Recording]) -> _Batch:
-    outcomes: list[int | Failure] = []
-    precision = np.float32 if frontend.reads_audio else np.float64
-    readings = _readings(frontend, batch, outcomes)
-    if not cache or any(recording.array is not None for recording in batch):
-        found = list(readings) or [np.empty((0, 0))]
-        return _Batch(np.concatenate(found, dtype=precision), outcomes)
-
-    key = digest(frontend, version, [_fingerprint(recording) for recording in batch])
-    data = cache_folder("features") / f"{key}.frames"
-    index = data.with_suffix(".json")
-    with suppress(OSError, ValueError):
-        shape, saved = json.loads(index.read_text())
-        if data.stat().st_size == np.prod(shape) * np.dtype(precision).itemsize:
-            index.touch()
-            outcomes += [Failure(*each) if isinstance(each, list) else each for each in saved]
-            return _Batch(_mapped(data, precision, shape), outcomes)
-
-    shape = [0, 0]
-    with replacing(data) as draft, draft.open("wb") as file:
-        for frames in readings:
-            shape = [shape[0] + len(frames), frames.shape[1]]
-            for at in range(0, len(frames), 1 << 16):
-                file.write(np.ascontiguousarray(frames[at : at + (1 << 16)], precision).data)
-    if all(isinstance(each, int) or each.no_speech for each in outcomes):
-        with replacing(index, durable=False) as draft:
-            draft.write_text(json.dumps([shape, outcomes]))
-    return _Batch(_mapped(data, precision, shape), outcomes)
-
-
-def _fingerprint(recording: Recording) -> str | None:
-    with suppress(UnreadableError, OSError):
-        return recording.fingerprint()
-    return None
-
-
-def _mapped(path: Path, precision: type, shape: list[int]) -> np.ndarray:
-    small = path.stat().st_size < 1 << 22
-    return np.asarray(
-        np.fromfile(path, precision) if small else np.memmap(path, precision, "r")
-    ).reshape(shape)
-
-
-def _readings(frontend: Frontend, batch: list[Recording], outcomes: list) -> Iterator[np.ndarray]:
-    dims = None
-    with progress("reading", len(batch), "file") as bar:
-        for recording in batch:
-            try:
-                frames = frontend.frames(recording)
-                dims = dims or frames.shape[1]
-                check_dimensions(frames, dims)
-            except (NoSpeechError, UnreadableError) as error:
-                outcomes.append(Failure(isinstance(error, NoSpeechError), str(error)))
-            else:
-                outcomes.append(len(frames))
-                yield frames
-            bar.update()
-
-
-def check_dimensions(frames: np.ndarray, dims: int) -> None:
-    if not len(frames):
-        raise NoSpeechError("it has no frames")
-    if frames.shape[1] > MOST_DIMENSIONS:
-        raise UnreadableError(
-            f"its frames have {frames.shape[1]} dimensions, and the limit is {MOST_DIMENSIONS}; "
-            "are they stored as dimensions × frames?"
-        )
-    if frames.shape[1] != dims:
-        raise UnreadableError(f"its frames have {frames.shape[1]} dimensions, and others {dims}")
-
-
-def _summary(batch: _Batch) -> tuple[int, list[int | Failure]]:
+def _summary(batch: Batch) -> tuple[int, list[int | Failure]]:
     return batch.values.shape[1], batch.outcomes
 
 
@@ -248,5 +149,5 @@ def _numbered(labels: list) -> np.ndarray:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def _shard(engine: Engine, batch: _Batch, lengths: np.ndarray, speakers: np.ndarray) -> Shard:
+def _shard(engine: Engine, batch: Batch, lengths: np.ndarray, speakers: np.ndarray) -> Shard:
     return Shard(batch.values, lengths, speakers, engine.tiles())

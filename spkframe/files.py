@@ -3,9 +3,12 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+KEPT_SECONDS = 30 * 86_400
 
 
 def cache_folder(name: str) -> Path:
@@ -16,6 +19,15 @@ def cache_folder(name: str) -> Path:
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     (root / name).mkdir(exist_ok=True)
     return root / name
+
+
+def prune_cache() -> None:
+    """Delete features and checkpoints long unused, and what killed runs left half written."""
+    for file in [*cache_folder("features").iterdir(), *cache_folder("checkpoints").iterdir()]:
+        with suppress(OSError):
+            index = file.with_suffix(".json")  # touched at each use
+            if time.time() - (index if index.exists() else file).stat().st_mtime > KEPT_SECONDS:
+                file.unlink()
 
 
 @contextmanager

@@ -2,97 +2,24 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.engine import Engine
-from spkframe.files import cache_folder
-from spkframe.numerics.statistics import Statistics
-from spkframe.numerics.tiles import Bank, Tiles
+from spkframe.shard import Shard, Spans, encoded, merged, selected, thinned_out
 
 T = TypeVar("T")
-BLOCK = 2048
-"""Frames handled at once where NumPy makes temporaries."""
 IN_MEMORY = 1 << 25
 """Frames with more values than this are kept on disk."""
 SMALL_SHARD = 4000
 """Frames whose E-step takes little longer than handing them to a thread."""
 MOST_SHARDS = 32
 """Each shard on disk holds a file open."""
-
-
-@dataclass(frozen=True, eq=False)
-class Shard:
-    """Some utterances, one after another."""
-
-    values: np.ndarray
-    """Frames × dimensions."""
-    lengths: np.ndarray
-    speakers: np.ndarray
-    tiles: Tiles = field(default_factory=Tiles)
-
-    @cached_property
-    def starts(self) -> np.ndarray:
-        return np.cumsum(self.lengths) - self.lengths
-
-    @cached_property
-    def runs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The speakers present, and their runs of frames as `Tiles.accumulate` takes them."""
-        runs = speaker_runs(self.lengths, self.speakers)
-        present, slots = np.unique(runs[:, 2], return_inverse=True)
-        return present, np.column_stack([runs, slots])
-
-    @cached_property
-    def energies(self) -> np.ndarray:
-        """Σ|x|² of each utterance."""
-        squares = np.einsum("nd,nd->n", self.values, self.values)
-        return np.add.reduceat(squares, self.starts, dtype=np.float64)
-
-    def blocks(self) -> Iterator[np.ndarray]:
-        return (self.values[at : at + BLOCK] for at in range(0, len(self.values), BLOCK))
-
-    def by_speaker(self) -> Iterator[tuple[int, Shard]]:
-        """Each speaker, and a shard in which they are speaker 0."""
-        present, runs = self.runs
-        for speaker in present.tolist():
-            own = [self.values[start:stop] for start, stop, *_ in runs[runs[:, 2] == speaker]]
-            lengths = self.lengths[self.speakers == speaker]
-            yield speaker, Shard(np.concatenate(own), lengths, np.zeros_like(lengths))
-
-    def score(self, bank: Bank) -> np.ndarray:
-        """Utterances × mixtures."""
-        return self.tiles.score(self.values, self.lengths, bank)
-
-    def statistics(self, bank: Bank, weights: np.ndarray | None = None) -> Statistics:
-        """The E-step of each utterance under its speaker's mixture; `weights` are by frame."""
-        present, runs = self.runs
-        log_likelihoods, *sums = self.tiles.accumulate(self.values, runs, bank, weights)
-        return Statistics(log_likelihoods.sum(), present, *sums)
-
-
-class Spans(NamedTuple):
-    """Stretches of utterances, in frames, in ascending order of utterance."""
-
-    rows: np.ndarray
-    begin: np.ndarray
-    end: np.ndarray
-
-    def where(self, kept: np.ndarray | slice) -> Spans:
-        return Spans(*(column[kept] for column in self))
-
-    def cut(self, length: int) -> Spans:
-        """Each in equal pieces of about `length` frames."""
-        pieces = np.maximum(1, np.rint((self.end - self.begin) / length).astype(int))
-        rows, begin, end, count = (np.repeat(column, pieces) for column in (*self, pieces))
-        index = np.arange(len(rows)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
-        edges = (begin + (end - begin) * (index + side) // count for side in (0, 1))
-        return Spans(rows, *edges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,11 +72,11 @@ class Frames:
 
     def gather(self) -> Shard:
         """Every frame, in this process's memory."""
-        return _merged(list(self.map(_same)))
+        return merged(list(self.map(_same)))
 
     def encoded(self, encoder: Callable[[np.ndarray], np.ndarray]) -> Frames:
         dims = encoder(self.sample(1)).shape[1]
-        encode = partial(_encode, encoder, self.count * dims > IN_MEMORY, self.engine)
+        encode = partial(encoded, encoder, self.count * dims > IN_MEMORY, self.engine)
         return replace(self, shards=self.engine.place(encode, self.shards), dims=dims)
 
     def select(
@@ -162,7 +89,7 @@ class Frames:
         used = np.flatnonzero(np.diff(edges))
         parts = [slice(edges[index], edges[index + 1]) for index in used]
         shards = self.engine.place(
-            partial(_select, lengths.sum() * self.dims > IN_MEMORY, self.engine),
+            partial(selected, lengths.sum() * self.dims > IN_MEMORY, self.engine),
             [self.shards[index] for index in used],
             [spans.where(part) for part in parts],
             firsts[used].tolist(),
@@ -180,13 +107,13 @@ class Frames:
 
     def every(self, step: int, offset: int) -> Frames:
         """One frame in `step`, in fewer shards if handling small ones would cost the most."""
-        thin = partial(_every, step, offset, self.count * self.dims > IN_MEMORY, self.engine)
+        thin = partial(thinned_out, step, offset, self.count * self.dims > IN_MEMORY, self.engine)
         if self.count > step * SMALL_SHARD * len(self.shards):
             shards = self.engine.place(thin, self.shards)
             return replace(
                 self, shards=shards, lengths=np.concatenate(list(self.engine.map(_lengths, shards)))
             )
-        whole = _merged(list(self.map(thin)))
+        whole = merged(list(self.map(thin)))
         shards, sizes = _placed(whole, 3 * SMALL_SHARD, self.engine)
         return replace(self, shards=shards, sizes=sizes, lengths=whole.lengths)
 
@@ -221,13 +148,6 @@ class Frames:
         return np.concatenate(list(self.engine.map(_take, self.shards, local)))[np.argsort(order)]
 
 
-def speaker_runs(lengths: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """A row of (first frame, frame after the last, speaker) for each turn of one speaker."""
-    lasts = np.flatnonzero(np.diff(speakers, append=-2))
-    stops = np.cumsum(lengths)[lasts]
-    return np.column_stack([[0, *stops[:-1]], stops, speakers[lasts]])
-
-
 def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:
     """Neighbours grouped into shards of about `unit` or less, whatever the number of cores."""
     count = min(MOST_SHARDS, 1 << int(sizes.sum() // unit).bit_length())
@@ -236,12 +156,6 @@ def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:
         [0, *middles.searchsorted(np.arange(1, count) * sizes.sum() / count), len(sizes)]
     )
     return [slice(*pair) for pair in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)]
-
-
-def _merged(shards: list[Shard]) -> Shard:
-    columns = zip(*((shard.values, shard.lengths, shard.speakers) for shard in shards), strict=True)
-    values, lengths, speakers = map(np.concatenate, columns)
-    return Shard(values, lengths, speakers)
 
 
 def _placed(whole: Shard, unit: int, engine: Engine) -> tuple[list[Any], np.ndarray]:
@@ -274,35 +188,3 @@ def _lengths(shard: Shard) -> np.ndarray:
 
 def _take(shard: Shard, positions: np.ndarray) -> np.ndarray:
     return shard.values.take(positions, axis=0)
-
-
-def _joined(blocks: Iterable[np.ndarray], on_disk: bool) -> np.ndarray:
-    if not on_disk:
-        return np.concatenate(list(blocks))
-    with tempfile.TemporaryFile(dir=cache_folder("features")) as file:
-        for block in blocks:
-            file.write(np.ascontiguousarray(block).data)
-        file.flush()
-        return np.asarray(np.memmap(file, block.dtype, "r")).reshape(-1, block.shape[1])
-
-
-def _encode(encoder: Callable, on_disk: bool, engine: Engine, shard: Shard) -> Shard:
-    values = _joined(map(encoder, shard.blocks()), on_disk)
-    return Shard(values, shard.lengths, shard.speakers, engine.tiles())
-
-
-def _every(step: int, offset: int, on_disk: bool, engine: Engine, shard: Shard) -> Shard:
-    ends = (np.cumsum(shard.lengths) - offset + step - 1) // step
-    values = _joined([shard.values[offset::step]], on_disk)
-    return Shard(values, np.diff(ends, prepend=0), shard.speakers, engine.tiles())
-
-
-def _select(
-    on_disk: bool, engine: Engine, shard: Shard, spans: Spans, first: int, speakers: np.ndarray
-) -> Shard:
-    begin, end = (shard.starts[spans.rows - first] + edge for edge in (spans.begin, spans.end))
-    if np.array_equal(begin[1:], end[:-1]):
-        values = shard.values[begin[0] : end[-1]]
-    else:
-        values = _joined((shard.values[a:b] for a, b in zip(begin, end, strict=True)), on_disk)
-    return Shard(values, end - begin, speakers, engine.tiles())

@@ -8,9 +8,10 @@ import numpy as np
 from spkframe.calibration import FEWEST_TRIALS, FEWEST_VOICES, TOO_FEW, Calibration, Impostors
 from spkframe.contracts import Evidence
 from spkframe.errors import SpkframeError
-from spkframe.frames import Frames, Shard
+from spkframe.frames import Frames
 from spkframe.numerics.clustering import thinned
 from spkframe.recogniser import Recogniser
+from spkframe.shard import Shard
 
 PIECE = 200
 """Frames in a trial: about two seconds of speech."""

@@ -19,11 +19,12 @@ from spkframe.data.recording import Recording
 from spkframe.decisions import Decision
 from spkframe.engine import cores, single_threaded_blas, threaded
 from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
-from spkframe.features import check_dimensions
-from spkframe.frames import Frames, Shard
+from spkframe.feature_cache import check_dimensions
+from spkframe.frames import Frames
 from spkframe.numerics.encoders import Encoder
 from spkframe.numerics.tiles import ThriftyTiles
 from spkframe.registry import unknown
+from spkframe.shard import Shard
 from spkframe.stored import Stored
 
 PIECE_SECONDS = 300

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkframe.frames import Frames, Spans
+from spkframe.frames import Frames
+from spkframe.shard import Spans
 
 HOLD_OUT_ONE_IN = 4
 GAP = 8

@@ -17,9 +17,10 @@ from spkframe.data.demo import speak
 from spkframe.data.recording import Recording
 from spkframe.engine import Engine
 from spkframe.errors import NoSpeechError, SpkframeError
-from spkframe.frames import Frames, Shard
+from spkframe.frames import Frames
 from spkframe.numerics.kernels import Kernels
 from spkframe.registry import algorithms_for, lookup, registry
+from spkframe.shard import Shard
 from spkframe.stored import digest
 from spkframe.training import Task, optimise
 

@@ -14,9 +14,10 @@ import numpy as np
 from spkframe.checkpoints import Checkpoints
 from spkframe.contracts import Algorithm, Diagnostics, Family, Initialiser, Model, Step
 from spkframe.errors import require
-from spkframe.frames import Frames, Shard
+from spkframe.frames import Frames
 from spkframe.numerics.encoders import Encoder
 from spkframe.progress import progress
+from spkframe.shard import Shard
 from spkframe.stored import Stored, digest
 
 

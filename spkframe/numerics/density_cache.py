@@ -9,7 +9,7 @@ import numpy as np
 
 from spkframe.engine import cores, threaded
 from spkframe.errors import require
-from spkframe.frames import Frames, speaker_runs
+from spkframe.frames import Frames
 from spkframe.numerics.fused import NEGLIGIBLE, expand, exponentiate, padded, project, read_tile
 from spkframe.numerics.lanes import (
     BLOCK,
@@ -29,6 +29,8 @@ from spkframe.numerics.lanes import (
     total,
 )
 from spkframe.numerics.statistics import Statistics, split_block
+from spkframe.numerics.tiles import precision_for
+from spkframe.shard import speaker_runs
 
 if TYPE_CHECKING:
     from spkframe.numerics.mixture import Mixture
@@ -43,7 +45,11 @@ HIGHEST, LOWEST = 50, 2.0**-30
 
 class DensityCache:
     def __init__(self, frames: Frames, model: Mixture) -> None:
-        self.terms, precision = model.bank.terms, model.bank.precision
+        self.frames, self.terms = frames, model.bank.terms
+        self._lay_out(model)
+
+    def _lay_out(self, model: Mixture) -> None:
+        frames, precision = self.frames, model.bank.precision
         runs = [
             (first, min(first + RUN, stop), speaker)
             for start, stop, speaker in speaker_runs(frames.lengths, frames.speakers).tolist()
@@ -71,7 +77,11 @@ class DensityCache:
     def __call__(self, model: Mixture, block: range) -> Statistics:
         """All the counts, and the block's moments. Only the last call's block may have changed."""
         rows = model.rows(self.stale)
-        self.natural[rows] = model.kernels[rows].natural / LN2
+        natural = model.kernels[rows].natural
+        if self.cache.dtype == np.float32 and precision_for(natural) is np.float64:
+            self._lay_out(model)
+            return self(model, block)
+        self.natural[rows] = natural / LN2
         shared = self.natural[: model.shared]
         private = self.natural[model.shared :].reshape(len(model.weights), -1, len(self.terms))
         weights = model.training_weights.astype(shared.dtype)

@@ -12,7 +12,8 @@ import numpy as np
 from spkframe.stored import Stored
 
 if TYPE_CHECKING:
-    from spkframe.frames import Frames, Shard
+    from spkframe.frames import Frames
+    from spkframe.shard import Shard
 
 
 class Encoder(Stored, ABC):

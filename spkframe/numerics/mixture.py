@@ -11,12 +11,13 @@ import numpy as np
 
 from spkframe.contracts import Diagnostics, Model
 from spkframe.errors import require
-from spkframe.frames import Frames, Shard
+from spkframe.frames import Frames
 from spkframe.numerics.clustering import cell_moments, lloyd
 from spkframe.numerics.kernels import Kernels
 from spkframe.numerics.statistics import Statistics, split_block
 from spkframe.numerics.tiles import Bank
 from spkframe.numerics.weights import floored_weights
+from spkframe.shard import Shard
 
 EMPTY = 0.01
 """A kernel with fewer frames than this has nothing to be estimated from."""

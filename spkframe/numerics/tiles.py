@@ -16,6 +16,10 @@ CANCELLATION = 5e4
 """A constant term this large (Σμ²/v past 1e5) cancels too much for float32."""
 
 
+def precision_for(natural: np.ndarray) -> type:
+    return np.float64 if np.abs(natural[:, 0]).max() > CANCELLATION else np.float32
+
+
 @dataclass(frozen=True)
 class Bank:
     """Mixtures over some shared kernels and, each, as many private ones."""
@@ -44,7 +48,7 @@ class Bank:
 
     @cached_property
     def precision(self) -> type:
-        return np.float64 if np.abs(self.natural[:, 0]).max() > CANCELLATION else np.float32
+        return precision_for(self.natural)
 
     @cached_property
     def packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,8 +10,9 @@ from spkframe import splits
 from spkframe.data.corpus import Utterance
 from spkframe.errors import listed, require
 from spkframe.features import Speech
-from spkframe.frames import Frames, Spans
+from spkframe.frames import Frames
 from spkframe.runs.corpora import Data
+from spkframe.shard import Spans
 
 
 class Items(NamedTuple):

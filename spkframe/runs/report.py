@@ -110,8 +110,7 @@ def _by_length(lengths: np.ndarray, right: np.ndarray) -> list[tuple[str, float,
     groups = np.searchsorted(edges, lengths)
     members = (groups == group for group in np.unique(groups))
     return [
-        (f"{lengths[m].min()} to {lengths[m].max()} frames", right[m].mean(), m.sum())
-        for m in members
+        (f"{lengths[m].min()} to {lengths[m].max()}", right[m].mean(), m.sum()) for m in members
     ]
 
 
