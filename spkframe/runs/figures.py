@@ -45,7 +45,7 @@ def _accuracies(rows: list[dict[str, Any]], labels: list[str]) -> Figure:
     synthetic = " on synthetic voices" if rows[0]["synthetic"] else ""
     axes.set_xlabel(f"accuracy{synthetic}, %, with its 95% interval over speakers")
     if len(tests) > 1:
-        axes.legend()
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

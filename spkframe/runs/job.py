@@ -25,19 +25,19 @@ class Run:
         self, folder: Path, name: str, parent: str | None = None, brief: bool = False
     ) -> float:
         """Returns the accuracy, which sweepers can search on."""
-        began = time.perf_counter()
+        began = time.time()
         corpora = read_corpora(self.data, features=not self.recipe.frontend.reads_audio)
         with self.recipe.running() as recipe:
             outcome = evaluate(recipe, self.data, corpora)
         outcome.fit.recogniser.notes["synthetic"] = self.data.is_synthetic
-        outcome.metrics["seconds"] = time.perf_counter() - began
+        outcome.metrics["seconds"] = time.time() - began
         settings = {key: without_password(value) for key, value in self.settings.items()}
         results.write_results(folder, outcome, render(outcome, settings))
         accuracy = outcome.metrics["accuracy"]
         print(f"{accuracy:6.1%}  {name}" if brief else results.summary(folder, outcome), flush=True)
 
         self.tracking.end(
-            self.tracking.begin(name, settings, parent),
+            self.tracking.begin(name, settings, parent, began),
             metrics=outcome.metrics,
             history=outcome.fit.training.history,
             files=[folder / file for file in results.FILES],

@@ -27,6 +27,8 @@ ENVIRONMENT = {
 }
 SQLITE = "sqlite:///"
 LONGEST_VALUE = 6000
+KIND = {"mlflow.experimentKind": "custom_model_development"}
+"""Opens the dashboard on runs, and not on its pages for language models."""
 
 
 @dataclass
@@ -48,14 +50,21 @@ class Tracking:
     def absolute_uri(self) -> str:
         return f"{SQLITE}{self.store}" if self.store else self.uri
 
-    def begin(self, name: str, settings: dict[str, Any], parent: str | None = None) -> str | None:
+    def begin(
+        self,
+        name: str,
+        settings: dict[str, Any],
+        parent: str | None = None,
+        began: float | None = None,
+    ) -> str | None:
         """The id of a new run; None if tracking is off or fails."""
         if self.enabled:
             with self._client() as client:
                 from mlflow.entities import Param
 
                 tags = {"mlflow.parentRunId": parent} if parent else {}
-                run = client.create_run(self._experiment(client), tags=tags, run_name=name[:250])
+                start = int(1000 * (began or time.time()))
+                run = client.create_run(self._experiment(client), start, tags, name[:250])
                 params = [
                     Param(_key(key), str(value)[:LONGEST_VALUE]) for key, value in settings.items()
                 ]
@@ -137,7 +146,7 @@ class Tracking:
         if client.get_experiment_by_name(self.experiment) is None:
             artifacts = self.store and self.store.with_name("mlartifacts").as_uri()
             with suppress(MlflowException):  # another run was first
-                client.create_experiment(self.experiment, artifacts)
+                client.create_experiment(self.experiment, artifacts, KIND)
         experiment = client.get_experiment_by_name(self.experiment)
         if experiment.lifecycle_stage == "deleted":
             raise ValueError(
