@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, njit, types
-from numba.core import cgutils, event
+from numba.core import cgutils, codegen, event
 from numba.extending import intrinsic, models, overload, register_model
 
-_features = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+_features = config.CPU_FEATURES or codegen.get_host_cpu_features()
 WIDTH = 64 if "+avx512f" in _features else 16
 """Frames in a tile: four rows of this width fill about half of the registers."""
 SPAN = 64

@@ -28,7 +28,8 @@ ENVIRONMENT = {
 SQLITE = "sqlite:///"
 LONGEST_VALUE = 6000
 KIND = {"mlflow.experimentKind": "custom_model_development"}
-"""Opens the dashboard on runs, and not on its pages for language models."""
+PAGE = "#/experiments?workflowType=machine_learning"
+"""These keep the dashboard on runs, and off its pages for language models."""
 
 
 @dataclass
@@ -174,7 +175,7 @@ class Tracking:
         # With Docker on the path, MLflow would contact it.
         environment = {**ENVIRONMENT, **os.environ, "PATH": str(Path(sys.executable).parent)}
         environment.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-        print(f"The dashboard will be at http://127.0.0.1:{port}", flush=True)
+        print(f"The dashboard will be at http://127.0.0.1:{port}/{PAGE}", flush=True)
         os.execve(sys.executable, [sys.executable, "-m", "mlflow", *command], environment)
 
 

@@ -6,9 +6,13 @@ import zipfile
 
 import pytest
 
+from spkframe.data import downloads
 from spkframe.data.corpus import read_corpus
 from spkframe.data.downloads import fetch, librispeech_corpus
 from spkframe.errors import SpkframeError
+from spkframe.recipe import Recipe
+from spkframe.runs.corpora import Data, read_corpora
+from spkframe.runs.evaluation import evaluate
 
 CORPUS = ["Top/README.TXT", "Top/LICENSE", "Top/set/ann/a.wav", "Top/set/bob/b.wav"]
 
@@ -98,3 +102,22 @@ def test_librispeech_gives_the_chapters_protocol(server, shared):
     for key, name in lists.items():
         assert rows(manifests[key]) == rows(audio.parent / f"{name}.csv")
         assert all(u.recording.path.is_file() for u in read_corpus(manifests[key]))
+
+
+def test_a_run_on_librispeech_with_a_downloaded_background(server, shared, monkeypatch):
+    def served(name, folder):
+        with tarfile.open(server.folder / name, "w") as archive:
+            archive.add(folder, f"LibriSpeech/{name}")
+        checksum = hashlib.sha256((server.folder / name).read_bytes()).hexdigest()
+        return f"{server.url}/{name}", checksum
+
+    source = served("dev-clean", shared / "data/chapters/audio")
+    monkeypatch.setattr(downloads, "librispeech_corpus", lambda: librispeech_corpus(*source))
+    url, checksum = served("others", shared / "data/phrases/audio")
+    data = Data("librispeech", background=url, background_sha256=checksum)
+    with Recipe.named().running() as recipe:
+        outcome = evaluate(recipe, data, read_corpora(data))
+    trials = {name: test["trials"] for name, test in outcome.metrics["tests"].items()}
+    assert list(trials.items()) == [("other", 626), ("same", 230)]
+    assert outcome.metrics["accuracy"] > 0.85 and not outcome.metrics["synthetic"]
+    assert outcome.fit.recogniser.cohort == 30
