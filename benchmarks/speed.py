@@ -268,7 +268,7 @@ def runs() -> Iterator[Row]:
     def row(work: str, overrides: str, least: float, goal: float) -> Row:
         def ours() -> dict[str, Any]:
             with tempfile.TemporaryDirectory() as cold:
-                return run(*CORPORA["an4"], *overrides.split(), SPKFRAME_CACHE=cold)
+                return run(*CORPORA["an4"], *overrides.format(cold).split(), SPKFRAME_CACHE=cold)
 
         times, (figures, printed) = race(ours, lambda: call(PEER))
         assert figures["accuracy"] >= json.loads(printed)["accuracy"] - least
@@ -281,6 +281,7 @@ def runs() -> Iterator[Row]:
         6,
     )
     yield row("default recipe, calibrated", "", 0, 1)
+    yield row("the same, to a new MLflow store", "tracking=mlflow tracking.uri={}/runs.db", 0, 1)
     yield row("25 experts, calibrated", "model=poe frontend=poe_paper", 0.02, 0.5)
 
 

@@ -2,42 +2,53 @@
 
 import os
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from spkframe.data.corpus import Utterance, find_recordings, read_corpus
+from spkframe.data.corpus import Utterance, find_utterances, read_corpus
 from spkframe.data.recording import Recording
 from spkframe.errors import SpkframeError, require
 
 Audio = Any
-"""A file, a folder, an array, a pair of samples and their rate, or a list of any of these."""
+"""A file, a folder, a table, an array, (samples, rate), or a list of any of these."""
 
 
-def recordings(audio: Audio, rate: int | None = None) -> list[Recording]:
+def utterances(audio: Audio, rate: int | None = None, features: bool = False) -> list[Utterance]:
+    """Their speakers are blank, unless a table gives them."""
+    require(rate is None or isinstance(rate, Real), "rate must be a number of samples a second")
     match audio:
         case Recording():
-            return [audio]
+            return [Utterance(audio, "")]
         case str() | os.PathLike():
-            return find_recordings([os.fsdecode(audio)])
-        case np.ndarray():
-            return [Recording(array=audio, rate=rate)]
-        case (np.ndarray() as samples, int() | float() | np.integer() as own_rate):
-            return [Recording(array=samples, rate=int(own_rate))]
-        case _ if hasattr(audio, "__iter__") and not isinstance(audio, bytes):
-            return [recording for each in audio for recording in recordings(each, rate)]
-    raise SpkframeError(f"give paths or NumPy arrays as audio, not {type(audio).__name__}")
+            return find_utterances(os.fsdecode(audio), features=features)
+        case (samples, Real() as own_rate) if _is_array(samples):
+            return utterances(samples, int(float(own_rate)))
+        case _ if _is_array(audio):
+            return utterances(Recording(array=np.asarray(audio), rate=rate))
+        case Iterable() if not isinstance(audio, bytes) and not hasattr(audio, "toarray"):
+            return [found for each in audio for found in utterances(each, rate, features)]
+    raise SpkframeError(f"give paths or dense arrays as audio, not {type(audio).__name__}")
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__array__") and np.asarray(value).dtype.kind not in "OUS"
 
 
 def corpus(data: Any, rate: int | None, pattern: str | None, features: bool) -> list[Utterance]:
     """From the path of a corpus, or from speakers mapped to their audio."""
-    if not isinstance(data, Mapping):
-        return read_corpus(data, pattern, features=features)
-    found = {speaker_name(name): recordings(audio, rate) for name, audio in data.items()}
+    if isinstance(data, str | os.PathLike):
+        return read_corpus(os.fsdecode(data), pattern, features=features)
+    require(
+        isinstance(data, Mapping), "give a corpus as a path, or as a dict of each speaker's audio"
+    )
+    found = {speaker_name(name): utterances(audio, rate, features) for name, audio in data.items()}
     require(found and all(found.values()), "every speaker needs at least one recording")
     require(len(found) == len(data), "two of the speakers have the same name")
-    return [Utterance(recording, name) for name, own in found.items() for recording in own]
+    return [replace(each, speaker=name) for name, own in found.items() for each in own]
 
 
 def speaker_name(name: object) -> str:

@@ -1,5 +1,6 @@
 """Errors that users can act on. The command line prints them without a traceback."""
 
+import errno
 from collections.abc import Sequence
 
 
@@ -22,3 +23,9 @@ def require(condition: object, message: str) -> None:
 
 def listed(names: Sequence[str], most: int = 30) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def remedy_for(error: OSError) -> str:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "free some space" if is_full else "check the path"
+    return f"{str(error.strerror or error).lower()}; {remedy}"

@@ -14,6 +14,7 @@ from spkframe.contracts import Frontend
 from spkframe.data.corpus import Utterance
 from spkframe.data.overlap import audio_groups
 from spkframe.data.recording import Recording
+from spkframe.data.utterance import loosely
 from spkframe.engine import Engine
 from spkframe.errors import SpkframeError, listed, require
 from spkframe.feature_cache import Batch, Failure, code_version, read_batch
@@ -66,6 +67,12 @@ def extract(
         not mute,
         f"there is no usable speech of {listed(sorted(mute))}; add some, or leave them out",
     )
+    spellings = Counter(map(loosely, names := sorted({u.speaker for u in corpora[0]})))
+    if twins := [name for name in names if spellings[loosely(name)] > 1]:
+        log.warning(
+            "These names are nearly the same, and are taken as different speakers: %s",
+            listed(twins),
+        )
     return speech
 
 
@@ -91,7 +98,7 @@ def _summary(batch: Batch) -> tuple[int, list[int | Failure]]:
 
 
 def _report(work: list[list[Recording]], summaries: list, skip_unreadable: bool) -> None:
-    silent, unreadable, examples = [], [], {}
+    silent, unreadable, examples = [], dict[str, list[str]](), {}
     for batch, (dims, outcomes) in zip(work, summaries, strict=True):
         for recording, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, int):
@@ -99,12 +106,16 @@ def _report(work: list[list[Recording]], summaries: list, skip_unreadable: bool)
             elif outcome.no_speech:
                 silent.append(recording.name)
             else:
-                unreadable.append(f"\n  {recording.name}: {outcome.cause}")
+                unreadable.setdefault(outcome.cause, []).append(recording.name)
+    if len(unreadable) == 1 and not examples:
+        ((cause, names),) = unreadable.items()
+        raise SpkframeError(f"none of the recordings can be used, such as {names[0]}: {cause}")
     if unreadable:
-        problem = f"{len(unreadable)} of the recordings cannot be used"
+        problem = f"{sum(map(len, unreadable.values()))} of the recordings cannot be used"
+        causes = "".join(f"\n  {cause}: {', '.join(names)}" for cause, names in unreadable.items())
         advice = "mend them, or leave them out with data.skip_unreadable=true"
-        require(skip_unreadable, f"{problem}; {advice}:{''.join(unreadable)}")
-        log.warning("Skipped, as %s:%s", problem, "".join(unreadable))
+        require(skip_unreadable, f"{problem}; {advice}:{causes}")
+        log.warning("Skipped, as %s:%s", problem, causes)
     if silent:
         log.warning("No speech in %d of the recordings: %s", len(silent), listed(silent))
     sizes = ", ".join(f"{dims} in {name}" for dims, name in examples.items())

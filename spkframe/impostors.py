@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -34,9 +35,8 @@ def divide(background: Frames) -> tuple[Frames, Frames | None]:
     """Voices that the model may learn from, and up to half that it must not, to be impostors."""
     speakers = np.arange(len(background.names))
     unmet = speakers[1 :: max(2, len(speakers) // UNMET)]
-    return background.of_speakers(np.setdiff1d(speakers, unmet)), background.of_speakers(
-        unmet
-    ) if len(unmet) else None
+    met = background.of_speakers(np.setdiff1d(speakers, unmet))
+    return met, background.of_speakers(unmet) if len(unmet) else None
 
 
 def with_cohort(recogniser: Recogniser, background: Frames) -> Recogniser:
@@ -65,28 +65,29 @@ def calibrate(
 ) -> None:
     """Give the recogniser its thresholds, or a note of why it can have none."""
     speakers, sources = len(frames.names), []
-    if speakers + recogniser.cohort < FEWEST_VOICES:
-        lacking = f", of {2 * FEWEST_VOICES} or more, and a model and scorer that can enrol"
-        recogniser.notes["closed_set"] = TOO_FEW + lacking * bool(unmet or recogniser.cohort)
-        return
-    if unmet:
+    if unmet and speakers + recogniser.cohort >= FEWEST_VOICES:
         sources.append([_judged(recogniser, pieces(unmet))])
     if speakers >= FEWEST_VOICES:
         sources.append(from_own_speakers(recogniser, frames, refit))
-    sources = [
-        parts for parts in sources if sum(len(p.evidence.lengths) for p in parts) >= FEWEST_TRIALS
-    ]
-    if sources:
-        score = (
-            (lambda evidence: evidence.sums)
-            if recogniser.scorer.learns
-            else recogniser.scorer.scores
-        )
-        recogniser.calibration = Calibration.fit(sources, score, speakers, rate)
-    else:
+    trials = [sum(len(part.evidence.lengths) for part in parts) for parts in sources]
+    if enough := [parts for parts, n in zip(sources, trials, strict=True) if n >= FEWEST_TRIALS]:
+        score = attrgetter("sums") if recogniser.scorer.learns else recogniser.scorer.scores
+        recogniser.calibration = Calibration.fit(enough, score, speakers, rate)
+    elif sources:
         recogniser.notes["closed_set"] = (
-            "there was too little speech to set a threshold; add some, or more to data.background"
+            f"a threshold takes {FEWEST_TRIALS} impostor trials of about 2 s, and there were "
+            f"{max(trials)}; add speech, or more voices to data.background"
         )
+    elif recogniser.cohort:
+        recogniser.notes["closed_set"] = (
+            f"data.background needs {2 * FEWEST_VOICES} speakers or more"
+        )
+    elif unmet:
+        recogniser.notes["closed_set"] = (
+            f"this model and scorer cannot enrol a background, so it takes {FEWEST_VOICES} speakers"
+        )
+    else:
+        recogniser.notes["closed_set"] = TOO_FEW
 
 
 def from_own_speakers(

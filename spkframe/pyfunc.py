@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from spkframe.decisions import Decision
-from spkframe.errors import require
 from spkframe.recogniser import load
 
 
@@ -24,13 +23,19 @@ class Served:
         """Each row has `audio` (a file's bytes, or their base64), or `samples` and their `rate`."""
         import pandas as pd
 
-        return [asdict(self._identify(row)) for row in pd.DataFrame(rows).to_dict("records")]
+        return [asdict(self._judge(row)) for row in pd.DataFrame(rows).to_dict("records")]
+
+    def _judge(self, row: dict[Any, Any]) -> Decision:
+        try:
+            return self._identify(row)
+        except (KeyError, TypeError, ValueError):
+            wanted = "give `audio` as a file's content in base64, or `samples` and `rate`"
+            return Decision("<row>", reason="unreadable", detail=wanted)
 
     def _identify(self, row: dict[Any, Any]) -> Decision:
         content = row.get("audio")
         if not isinstance(content, str | bytes):
-            require("samples" in row, "each row needs `audio` in base64, or `samples` and `rate`")
-            rate = int(row["rate"]) if "rate" in row else None
+            rate = int(row["rate"]) if row.get("rate", 0) > 0 else None
             return self.recogniser.identify(np.asarray(row["samples"], float), rate=rate)
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "audio")

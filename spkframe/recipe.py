@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +17,8 @@ from spkframe.audio_arguments import corpus
 from spkframe.calibration import check_rate
 from spkframe.checkpoints import Checkpoints
 from spkframe.contracts import Algorithm, Family, Frontend, Initialiser, Scorer
-from spkframe.data.recording import Recording
+from spkframe.data.overlap import apart_from
+from spkframe.data.utterance import Utterance
 from spkframe.engine import Engine, single_threaded_blas
 from spkframe.errors import require
 from spkframe.features import extract
@@ -51,6 +53,8 @@ class Recipe:
     engine: Engine
     choices: dict[str, str] = field(default_factory=dict)
     """The components' names, for the record."""
+    columns: tuple[str, ...] = ()
+    """Those of the table that the frames come from, if they do."""
     seed: int = 0
     false_accept: float | None = 0.05
     checkpoint_seconds: float = 30.0
@@ -58,7 +62,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_pairing(self.model, self.algo, self.engine)
-        require(self.seed >= 0, "seed must be 0 or more")
+        require(
+            isinstance(self.seed, Integral) and self.seed >= 0, "seed must be a whole number from 0"
+        )
         if self.false_accept is not None:
             check_rate(self.false_accept)
 
@@ -108,8 +114,9 @@ class Recipe:
         ):
             yield replace(self, checkpoints=checkpoints)
 
-    def fitted_to(self, recordings: Sequence[Recording]) -> Self:
-        return replace(self, frontend=self.frontend.fit(recordings))
+    def fitted_to(self, utterances: Sequence[Utterance]) -> Self:
+        frontend = self.frontend.fit([utterance.recording for utterance in utterances])
+        return replace(self, frontend=frontend, columns=utterances[0].dimensions)
 
     def fit(self, frames: Frames, background: Frames | None = None, calibrate: bool = True) -> Fit:
         unmet = None
@@ -155,7 +162,11 @@ class Recipe:
             self.scorer,
             frames.names,
             frames.per_speaker,
-            notes={"trained_with": self.choices},
+            notes={
+                "trained_with": self.choices,
+                "trained_on": len(frames.names) + len(background.names if background else ()),
+                "columns": self.columns,
+            },
         )
         return Fit(recogniser, training, task.frames)
 
@@ -206,12 +217,13 @@ def train(
     """
     recipe = Recipe.named(**settings)
     read = partial(corpus, rate=rate, features=not recipe.frontend.reads_audio)
+    known = read(data, pattern=pattern)
     corpora = [
-        read(data, pattern=pattern),
-        [] if background is None else read(background, pattern=None),
+        known,
+        apart_from(known, [] if background is None else read(background, pattern=None)),
     ]
     with recipe.running() as recipe:
-        recipe = recipe.fitted_to([utterance.recording for utterance in corpora[0]])
+        recipe = recipe.fitted_to(known)
         own, others = extract(
             corpora, recipe.frontend, recipe.engine, skip_unreadable=skip_unreadable, cache=cache
         )

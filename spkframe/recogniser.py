@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,13 +13,14 @@ from typing import Any, Self
 import numpy as np
 
 from spkframe import storage
-from spkframe.audio_arguments import Audio, recordings, speaker_name
-from spkframe.calibration import Calibration
+from spkframe.audio_arguments import Audio, speaker_name, utterances
+from spkframe.calibration import FEWEST_VOICES, TOO_FEW, Calibration
 from spkframe.contracts import Evidence, Frontend, Model, Scorer
 from spkframe.data.recording import Recording
+from spkframe.data.utterance import loosely
 from spkframe.decisions import Decision
 from spkframe.engine import cores, single_threaded_blas, threaded
-from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
+from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, remedy_for, require
 from spkframe.feature_cache import check_dimensions
 from spkframe.frames import Frames
 from spkframe.numerics.encoders import Encoder
@@ -56,7 +58,13 @@ class Recogniser(Stored):
     def closed_set_reason(self) -> str | None:
         """Why it cannot reject strangers, if it cannot."""
         if self.calibration is None:
-            return self.notes.get("closed_set", "it was trained with open_set.false_accept=null")
+            reason = self.notes.get("closed_set", "it was trained with open_set.false_accept=null")
+            outgrown = reason == TOO_FEW and len(self.speakers) >= FEWEST_VOICES
+            return (
+                "it was trained with too few speakers; retrain it on them all"
+                if outgrown
+                else reason
+            )
         return self.calibration.objection(len(self.speakers))
 
     def identify(self, audio: Audio, *, rate: int | None = None, **options: Any) -> Decision:
@@ -79,14 +87,16 @@ class Recogniser(Stored):
         require(window or hop is None, "a hop needs a window")
         threshold = None
         if not closed_set and (false_accept is not None or not self.closed_set_reason):
-            threshold = self._thresholds().to_identify(len(self.speakers), false_accept)
+            threshold = self._reachable(
+                self._thresholds().to_identify(len(self.speakers), false_accept)
+            )
 
         def decide(blank: Decision, scores: np.ndarray) -> Decision:
             best = np.argsort(-scores, kind="stable")[:top]
             ranking = tuple((self.speakers[index], float(scores[index])) for index in best)
             return _decided(replace(blank, ranking=ranking), *ranking[0], threshold)
 
-        found: Iterable[Recording] = recordings(audio, rate)
+        found: Iterable[Recording] = self._recordings(audio, rate)
         if window is not None:
             require(self.frontend.reads_audio, "windows need audio, and this model reads features")
             found = (each for recording in found for each in _windows(recording, window, hop))
@@ -114,9 +124,9 @@ class Recogniser(Stored):
         false_accept: float | None = None,
     ) -> Iterator[Decision]:
         index = self._index(speaker)
-        threshold = self._thresholds().to_verify(len(self.speakers), false_accept)
+        threshold = self._reachable(self._thresholds().to_verify(len(self.speakers), false_accept))
         return self._decisions(
-            recordings(audio, rate),
+            self._recordings(audio, rate),
             lambda blank, scores: _decided(
                 blank, self.speakers[index], float(scores[index]), threshold
             ),
@@ -124,7 +134,7 @@ class Recogniser(Stored):
 
     def likelihoods(self, audio: Audio, *, rate: int | None = None) -> dict[str, float]:
         """The model's sum for each speaker before any scorer: for densities, the log-likelihood."""
-        evidence = self._evidence_of(_only(recordings(audio, rate), "it on each"))
+        evidence = self._evidence_of(_only(self._recordings(audio, rate), "it on each"))
         units = self.model.is_density * self.encoder.log_jacobian * evidence.lengths[0]
         return dict(
             zip(self.speakers, (evidence.sums[0, self.cohort :] + units).tolist(), strict=True)
@@ -133,17 +143,22 @@ class Recogniser(Stored):
     def enrol(self, speaker: str, audio: Audio, *, rate: int | None = None) -> Self:
         """Add a speaker, or add to what is known of one. `save` makes it last."""
         self._require_free_scorer()
-        name, utterances, problems = speaker_name(speaker), list[np.ndarray](), []
-        for recording in recordings(audio, rate):
+        name, spoken, problems = speaker_name(speaker), list[np.ndarray](), []
+        if name not in self.speakers:
+            for twin in (known for known in self.speakers if loosely(known) == loosely(name)):
+                raise SpkframeError(
+                    f"{twin} is enrolled; spell it so, or choose a clearly different name"
+                )
+        for recording in self._recordings(audio, rate, name):
             try:
-                utterances += self._pieces(recording)
+                spoken += self._pieces(recording)
             except (NoSpeechError, UnreadableError) as error:
                 problems.append(f"\n  {recording.name}: {error}")
         require(not problems, f"{name} was not enrolled; mend or leave out:{''.join(problems)}")
-        require(utterances, f"give at least one recording of {name}")
+        require(spoken, f"give at least one recording of {name}")
         speakers = tuple(dict.fromkeys([*self.speakers, name]))
         column = self.cohort + speakers.index(name)
-        shard = _shard(utterances, column)
+        shard = _shard(spoken, column)
         enrolled = np.append(self.enrolled, np.zeros(len(speakers) - len(self.speakers), int))
         enrolled[column] += len(shard.values)
         try:
@@ -151,6 +166,10 @@ class Recogniser(Stored):
         except SpkframeError as error:
             raise SpkframeError(f"{name} was not enrolled: {error}") from None
         self.speakers, self.enrolled = speakers, enrolled
+        if self.model.pools_speakers and len(enrolled) > 3 * self.notes.get("trained_on", np.inf):
+            logging.getLogger("spkframe").warning(
+                "The model has outgrown its training; retrain it for better accuracy."
+            )
         return self
 
     def remove(self, speaker: str) -> Self:
@@ -179,7 +198,10 @@ class Recogniser(Stored):
         }
 
     def save(self, path: str | os.PathLike) -> None:
-        storage.write(Path(path), self)
+        try:
+            storage.write(Path(path).expanduser(), self)
+        except OSError as error:
+            raise SpkframeError(f"cannot write {path}: {remedy_for(error)}") from None
 
     def evidence(self, frames: Frames) -> Evidence:
         """For frames that are already in the model's units."""
@@ -190,6 +212,20 @@ class Recogniser(Stored):
     def scores(self, evidence: Evidence) -> np.ndarray:
         """Utterances × named speakers."""
         return self.scorer.scores(evidence)[:, self.cohort :]
+
+    def _recordings(
+        self, audio: Audio, rate: int | None, speaker: str | None = None
+    ) -> list[Recording]:
+        """Where a table names speakers and one is asked for, only their rows."""
+        found = utterances(audio, rate, not self.frontend.reads_audio)
+        columns = self.notes.get("columns")
+        require(
+            not columns or all(each.dimensions in ((), columns) for each in found),
+            f"the table's numeric columns must be, in this order: {', '.join(columns or ())}",
+        )
+        return [
+            each.recording for each in found if speaker is None or each.speaker in ("", speaker)
+        ]
 
     def _decisions(
         self, found: Iterable[Recording], decide: Callable[[Decision, np.ndarray], Decision]
@@ -243,6 +279,18 @@ class Recogniser(Stored):
             raise SpkframeError(f"this model cannot reject a voice: {self.closed_set_reason}")
         return self.calibration
 
+    def _reachable(self, threshold: float) -> float:
+        """Some scorers have a ceiling, which is low when there are few voices."""
+        certain = Evidence(
+            1e9 * np.eye(1, len(self.enrolled), self.cohort), np.ones(1), self.enrolled
+        )
+        require(
+            threshold < self.scores(certain).max(),
+            "with so few voices, nobody could pass at this rate of false accepts; "
+            "allow more, or train with data.background",
+        )
+        return threshold
+
     def _require_free_scorer(self) -> None:
         require(
             not self.scorer.learns,
@@ -257,11 +305,9 @@ def load(path: str | os.PathLike) -> Recogniser:
     return recogniser
 
 
-def _shard(utterances: list[np.ndarray], speaker: int) -> Shard:
-    lengths = np.array([len(frames) for frames in utterances])
-    return Shard(
-        np.concatenate(utterances), lengths, np.full_like(lengths, speaker), ThriftyTiles()
-    )
+def _shard(spoken: list[np.ndarray], speaker: int) -> Shard:
+    lengths = np.array([len(frames) for frames in spoken])
+    return Shard(np.concatenate(spoken), lengths, np.full_like(lengths, speaker), ThriftyTiles())
 
 
 def _decided(blank: Decision, candidate: str, score: float, threshold: float | None) -> Decision:

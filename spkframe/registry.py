@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any, NamedTuple
+from numbers import Integral, Real
+from types import UnionType
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import pluggy
 
@@ -26,6 +28,7 @@ GROUPS: dict[str, tuple[str, type]] = {
 }
 """Each config group's hook, and the contract of its options."""
 _HOOKS = {**GROUPS, "model.covariance": ("spkframe_kernels", type)}
+_WIDER: dict[Any, type] = {int: Integral, float: Real}
 
 
 class Option(NamedTuple):
@@ -106,6 +109,15 @@ def configured(group: str, base: Any, settings: dict[str, Any]) -> Any:
     keys = [field.name for field in dataclasses.fields(base)]
     for key in settings.keys() - keys:
         raise unknown(f"{group} key", key, keys)
+    for key, value in settings.items():
+        declared = get_type_hints(type(base))[key]
+        kinds = get_args(declared) if isinstance(declared, UnionType) else (declared,)
+        allowed = tuple(_WIDER.get(kind, get_origin(kind) or kind) for kind in kinds)
+        wanted = getattr(declared, "__name__", declared)
+        require(
+            Any in kinds or isinstance(value, allowed),
+            f"{group}.{key} takes {wanted}, not {value!r}",
+        )
     return dataclasses.replace(base, **settings)
 
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from spkframe.audio_arguments import recordings
+from spkframe.audio_arguments import utterances
 from spkframe.errors import require
 from spkframe.frames import Frames
 from spkframe.recipe import Recipe
@@ -41,8 +41,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: Any) -> Self:
-        items = _items(X)
-        require(len(items) == len(y), "X and y must have the same length")
+        items, y = self._items(X, reset=True), column_or_1d(y, warn=True)
+        require(0 < len(items) == len(y), "X and y must have the same length, of 1 or more")
         self.classes_, labels = np.unique(y, return_inverse=True)
         options = {key: value for key, value in self.get_params().items() if value is not None}
         if isinstance(items[0], np.ndarray):
@@ -50,7 +50,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         recipe = Recipe.named(**options.pop("settings", {}), **options, false_accept=None)
         order = np.argsort(labels, kind="stable")
         with recipe.running() as recipe:
-            recipe = recipe.fitted_to(recordings(items))
+            recipe = recipe.fitted_to(utterances(items))
             frames = Frames.of(
                 _frames(recipe.frontend, [items[row] for row in order]), labels[order]
             )
@@ -68,20 +68,21 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         recogniser = self.recogniser_
-        utterances = _frames(recogniser.frontend, _items(X))
-        frames = Frames.of(utterances, np.zeros(len(utterances), int))
+        spoken = _frames(recogniser.frontend, self._items(X, reset=False))
+        frames = Frames.of(spoken, np.zeros(len(spoken), int))
         require(
             frames.dims == recogniser.dims, f"X has {frames.dims} features, not {recogniser.dims}"
         )
         return recogniser.scores(recogniser.evidence(frames.encoded(recogniser.encoder)))
 
-
-def _items(X: Any) -> list[Any]:
-    rows = X.to_numpy() if hasattr(X, "to_numpy") else X
-    return [np.asarray(row) if isinstance(row, list) else row for row in rows]
+    def _items(self, X: Any, reset: bool) -> list[Any]:
+        require(not hasattr(X, "toarray"), "X must be dense")
+        if hasattr(X, "columns"):
+            X = validate_data(self, X, reset=reset)
+        return [np.asarray(row) if isinstance(row, list) else row for row in X]
 
 
 def _frames(frontend: Any, items: list[Any]) -> list[np.ndarray]:
-    found = recordings(items)
+    found = utterances(items)
     require(len(found) == len(items), "each item of X must be one recording")
-    return [frontend.frames(recording) for recording in found]
+    return [frontend.frames(each.recording) for each in found]

@@ -113,6 +113,7 @@ def test_awkward_names_and_paths_stay_text(tmp_path):
         ("model=pmn algo=gem engine=torch", "algo=em"),
         ("model=gmm,pmn", "add -m"),
         ("open_set.false_accept=5", "such as 0.05"),
+        ("data.train=", "is empty"),
         ("data.train=missing", "check the path"),
         ("data.folds=colour", "needs a column"),
         ("data.background=https://127.0.0.1:9/a.zip", "data.background_sha256"),
@@ -204,12 +205,18 @@ def test_the_verbs(default_model, tmp_path):
     ]
     assert found[1]["score"] > found[1]["threshold"] and len(found[1]["ranking"]) == 2
     assert (
-        "unknown, nearest speaker" in command("identify m.spk new.wav --false-accept 0.001").stdout
+        "unknown, nearest speaker" in command("identify m.spk new.wav --false-accept 0.01").stdout
     )
     assert "unknown" not in command("identify m.spk new.wav --closed-set").stdout
     assert len(command("identify m.spk known.wav --window 1").stdout.splitlines()) == 3
     assert "accepted" in command("verify m.spk speaker3 known.wav").stdout
     assert "rejected" in command("verify m.spk speaker8 known.wav", status=1).stdout
+    assert "speaker's name" in command("enrol m.spk known.wav new.wav", status=2).stderr
+    assert "speaker3 is enrolled" in command("enrol m.spk Speaker3 new.wav", status=2).stderr
+    assert (
+        "nobody could pass"
+        in command("identify m.spk known.wav --false-accept 0.0001", status=2).stderr
+    )
     command("enrol m.spk Ann new.wav")
     assert "new.wav: Ann" in command("identify m.spk new.wav").stdout
     assert "Shared kernels" in command("remove m.spk speaker3").stdout
@@ -275,7 +282,7 @@ def test_a_sweep_with_a_failed_job_still_compares_the_rest(tmp_path):
         status=2,
     )
     assert "algo=cd" in done.stderr
-    assert len(rows(tmp_path / "sweep/comparison.csv")) == 1
+    assert [row["model"] for row in rows(tmp_path / "sweep/comparison.csv")] == ["vq"]
 
 
 def test_a_search_with_optuna(tmp_path):
@@ -344,3 +351,32 @@ def test_the_installed_command_is_the_same_program(tmp_path):
     )
     assert script.stdout == spkframe("plugins", cwd=tmp_path).stdout
     assert "algo=cd" in script.stdout
+
+
+def test_a_table_of_vectors_is_trained_on_and_then_used(tmp_path):
+    rng = np.random.default_rng(0)
+    lines = [
+        f"{n},{name},{rng.normal(centre):.4f},{rng.normal():.4f}"
+        for n, (name, centre) in enumerate([("a", 0), ("b", 9)] * 40)
+    ]
+    (tmp_path / "train.csv").write_text("\n".join(["sample_id,label,x,y", *lines]))
+    (tmp_path / "new.csv").write_text("x;y\n0,5;0\n8,5;0\n")
+    (tmp_path / "swapped.csv").write_text("y,x\n0,9\n")
+    (line,) = spkframe("data.train=train.csv", cwd=tmp_path, status=2).stderr.splitlines()
+    assert "frontend=precomputed" in line
+    run("data.train=train.csv", "frontend=precomputed", *QUICK, cwd=tmp_path)
+    named = json_lines(spkframe("identify", "run/model.spk", "new.csv", "--json", cwd=tmp_path))
+    assert [each["speaker"] for each in named] == ["a", "b"]
+    assert (
+        "order: x, y"
+        in spkframe("identify", "run/model.spk", "swapped.csv", cwd=tmp_path, status=2).stderr
+    )
+
+
+def test_running_again_keeps_a_model_that_was_enrolled_into(tmp_path):
+    for _ in range(2):
+        run(*QUICK, cwd=tmp_path)
+    spkframe("enrol", "run/model.spk", "Ann", write_voice(tmp_path / "a.wav", 20, 0), cwd=tmp_path)
+    run(*QUICK, cwd=tmp_path)
+    (kept,) = tmp_path.glob("run/model.*.spk")
+    assert "Ann" in load(kept).speakers

@@ -57,7 +57,7 @@ def test_verification(default_model):
     assert model.verify("speaker3", clip(3))
     assert sum(bool(model.verify("speaker3", clip(voice))) for voice in range(14)) <= 3
     assert (
-        model.verify("speaker3", clip(3), false_accept=0.001).threshold
+        model.verify("speaker3", clip(3), false_accept=0.01).threshold
         > model.verify("speaker3", clip(3)).threshold
     )
     with pytest.raises(SpkframeError, match="did you mean speaker"):
@@ -217,11 +217,17 @@ def test_a_file_can_name_only_registered_classes(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"model": "nope"}, {"model.nope": 1}, {"nope": 1}, {"model": "poe", "algo": "gem"}],
+    [
+        {"model": "nope"},
+        {"model.nope": 1},
+        {"nope": 1},
+        {"model.kernels": "8"},
+        {"model": "poe", "algo": "gem"},
+    ],
     ids=str,
 )
 def test_wrong_settings_are_refused_before_any_audio(settings):
-    with pytest.raises(SpkframeError, match=r"choose from|use algo=cd"):
+    with pytest.raises(SpkframeError, match=r"choose from|use algo=cd|takes int"):
         spkframe.train("missing", **settings)
 
 
@@ -234,6 +240,8 @@ def test_the_adapter_in_a_pipeline_and_a_grid_search():
     assert search.best_params_ == {"speakerclassifier__model__kernels": 6}
     assert search.best_score_ > 0.8
     assert set(search.predict(x)) == set("abc")
+    with pytest.raises(ValueError, match="feature names"):
+        SpeakerClassifier().fit(x, y).predict(x[x.columns[::-1]])
     assert cross_val_score(clone(SpeakerClassifier()), x, y).mean() > 0.8
 
 
@@ -243,3 +251,13 @@ def test_the_adapter_takes_paths(voices):
         SpeakerClassifier(), paths, [path.parent.name for path in paths], cv=2, scoring="roc_auc"
     )
     assert scores.tolist() == [1, 1]
+
+
+def test_enrolled_speakers_are_left_out_of_the_background(caplog):
+    few = {name: [clip(voice, take) for take in range(3)] for voice, name in enumerate("abc")}
+    others = {voice: clip(voice, 0, 5) for voice in range(100, 160)}
+    model = spkframe.train(
+        few, background=others | {"a": clip(0, 5), "copy": few["b"], "c": few["c"]}
+    )
+    assert "enrolled: a, c, copy" in caplog.text
+    assert model.info() == spkframe.train(few, background=others).info()

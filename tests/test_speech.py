@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from scipy import signal
 
 from helpers import json_lines, run, spkframe
 from spkframe import load, train
@@ -134,6 +135,32 @@ def test_narrow_band_audio_is_refused_by_a_wide_model_and_learnt_by_its_own(shar
             [
                 each.speaker == name
                 for each, (name, _) in zip(model.identify_all(narrow), tests, strict=True)
+            ]
+        )
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize("cut", ["11025 Hz", "telephone for some"])
+def test_a_corpus_with_less_than_the_full_band_is_analysed_within_its_own(shared, cut):
+    line = signal.butter(6, [300, 3400], "band", fs=8000, output="sos")
+
+    def through(path, is_telephone):
+        samples, rate = soundfile.read(path)[0], 11_025 if cut == "11025 Hz" else 8000
+        samples = soxr.resample(samples, 16_000, rate)
+        return signal.sosfilt(line, samples) if is_telephone and rate == 8000 else samples, rate
+
+    lists = [read_corpus(shared / f"data/an4/{name}.csv") for name in ("train", "test")]
+    names, corpus = sorted({u.speaker for u in lists[0]})[:14], {}
+    for u in (u for u in lists[0] if u.speaker in names):
+        corpus.setdefault(u.speaker, []).append(through(u.recording.path, u.speaker in names[:5]))
+    model, tests = train(corpus), [u for u in lists[1] if u.speaker in names]
+    clips = [u.recording if cut == "11025 Hz" else through(u.recording.path, True) for u in tests]
+    assert (
+        np.mean(
+            [
+                a.candidate == b.speaker
+                for a, b in zip(model.identify_all(clips), tests, strict=True)
             ]
         )
         > 0.9

@@ -1,14 +1,14 @@
 """The command line: a verb on a saved model, or else a run."""
 
 import atexit
-import errno
 import gc
 import io
 import os
 import signal
 import sys
+from importlib.metadata import version
 
-from spkframe.errors import SpkframeError
+from spkframe.errors import SpkframeError, remedy_for
 
 FAILED = 2
 
@@ -24,6 +24,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     try:
+        if arguments == ["--version"]:
+            return print("spkframe", version("spkframe"))
         if arguments and arguments[0] in verbs.VERBS:
             sys.exit(verbs.run(arguments))
         from spkframe.runs.compose import run
@@ -40,12 +42,7 @@ def main() -> None:
     except MemoryError:
         _fail("out of memory; use fewer kernels or less audio")
     except OSError as error:
-        remedy = (
-            "free some space"
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            else "check the path"
-        )
-        _fail(f"{error}; {remedy}")
+        _fail(f"{error.filename or 'cannot go on'}: {remedy_for(error)}")
 
 
 def _interrupt(number: int) -> None:

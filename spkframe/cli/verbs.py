@@ -12,6 +12,7 @@ from typing import Any
 from spkframe.audio_arguments import speaker_name
 from spkframe.cli import FAILED
 from spkframe.decisions import Decision
+from spkframe.errors import require
 from spkframe.recogniser import Recogniser, load
 from spkframe.registry import algorithms_for, registry
 
@@ -84,6 +85,8 @@ def verify(given: Namespace) -> int:
 def enrol(given: Namespace) -> None:
     """Add a speaker to the model, or add to what it knows of one."""
     name = speaker_name(given.speaker)
+    is_file = Path(name).suffix and Path(name).is_file()
+    require(not is_file, f"{name} is a file; give the speaker's name before the recordings")
     with _editing(given.model) as recogniser:
         is_new = name not in recogniser.speakers
         frames = recogniser.enrol(name, given.audio).info()["speakers"][name]

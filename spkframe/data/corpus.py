@@ -1,18 +1,17 @@
 """Finding recordings, and their speakers, in whatever form a user has them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from spkframe.data.folders import read_folder, recordings_in, walk
 from spkframe.data.kaldi import is_kaldi_folder, read_kaldi_folder
 from spkframe.data.manifests import read_manifest, refuse_mixed_dimensions
-from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
 from spkframe.errors import SpkframeError
 
-__all__ = ["Utterance", "find_recordings", "read_corpus", "refuse_mixed_dimensions"]
+__all__ = ["Utterance", "find_utterances", "read_corpus", "refuse_mixed_dimensions"]
 
 
 def read_corpus(
@@ -36,14 +35,20 @@ def read_corpus(
     return utterances
 
 
-def find_recordings(paths: Iterable[str | Path]) -> list[Recording]:
-    """The recordings in files and folders. A path with none is kept, and fails when read."""
-    recordings = []
-    for path in map(Path, paths):
-        with _reporting(path):
-            files = list(walk(path)) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
-        recordings += [each for file in files or [path] for each in recordings_in(file)]
-    return recordings
+def find_utterances(path: str | Path, *, features: bool = False) -> list[Utterance]:
+    """What a file, folder, Kaldi data folder or table holds; the speakers may be blank.
+
+    A path with nothing is kept, and fails when read.
+    """
+    path = Path(path)
+    with _reporting(path):
+        is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
+        if is_folder and is_kaldi_folder(path):
+            return read_kaldi_folder(path, features)
+        if not is_folder and path.suffix.lower() in (".csv", ".tsv"):
+            return read_manifest(path, needs_speaker=False)
+        files = list(walk(path)) if is_folder else []
+    return [Utterance(each, "") for file in files or [path] for each in recordings_in(file)]
 
 
 @contextmanager

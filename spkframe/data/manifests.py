@@ -22,14 +22,15 @@ _NUMERIC = re.compile(r"\W*\d[\W\deE]*( \w{1,3})?")
 _SPAN_LIKE = re.compile(r"offset|(start|begin|end|stop)([\W_]*(time|m?s|sec\w*|sample|frame))*\W*")
 
 
-def read_manifest(path: Path) -> list[Utterance]:
+def read_manifest(path: Path, needs_speaker: bool = True) -> list[Utterance]:
     """A table with `path` lists files; in one without, each row is a vector."""
-    rows = read_table(path)
+    rows = read_table(path, needs_speaker)
     found = [name for name in SPEAKER_COLUMNS if name in rows[0].cells]
     if found == ["label", "class"]:
         raise SpkframeError(f"{path} has both label and class; name the right one speaker")
     for row in rows:
-        row.cells["speaker"] = _required(path, row, found[0])
+        label = row.cells[found[0]] if found else ""
+        row.cells["speaker"] = _required(path, row, found[0]) if needs_speaker else label
     return _files(path, rows) if "path" in rows[0].cells else _vectors(path, rows)
 
 
@@ -69,7 +70,11 @@ def _files(path: Path, rows: list[Row]) -> list[Utterance]:
 
 def _vectors(path: Path, rows: list[Row]) -> list[Utterance]:
     """One frame a row, of the numeric columns, which are taken out of the row's cells."""
-    names = [name for name in rows[0].cells if name not in NOT_FEATURES]
+    names = [
+        name
+        for name in rows[0].cells
+        if name not in NOT_FEATURES and not name.endswith(("_id", " id"))
+    ]
     for name in names:
         if Path(rows[0].cells[name]).suffix.lower() in AUDIO_SUFFIXES | FEATURE_SUFFIXES:
             raise SpkframeError(

@@ -1,6 +1,7 @@
 """Finding utterances that share audio, so that none is tested on what it trained on."""
 
 import hashlib
+import logging
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
-from spkframe.errors import SpkframeError
+from spkframe.errors import SpkframeError, listed, require
 
 ROUNDING = 1e-6  # seconds by which spans that only touch may seem to overlap
 
@@ -23,6 +24,23 @@ def refuse_overlap(train: Sequence[Utterance], test: Sequence[Utterance]) -> Non
                 f"the test item {recordings[max(pair)].name} overlaps or is a copy of the training "
                 f"item {recordings[min(pair)].name}; keep it in only one of the two sets"
             )
+
+
+def apart_from(train: Sequence[Utterance], background: Sequence[Utterance]) -> list[Utterance]:
+    """The background less anyone enrolled, by name or by audio, who would be their own rival."""
+    if not background:
+        return []
+    groups = audio_groups([*train, *background])
+    trained, names = set(groups[: len(train)]), {utterance.speaker for utterance in train}
+    pairs = zip(background, groups[len(train) :], strict=True)
+    known = {each.speaker for each, group in pairs if group in trained or each.speaker in names}
+    kept = [utterance for utterance in background if utterance.speaker not in known]
+    require(kept, "the background has only the enrolled speakers; give a corpus of other voices")
+    if known:
+        logging.getLogger("spkframe").warning(
+            "Left out of the background, as they are enrolled: %s", listed(sorted(known))
+        )
+    return kept
 
 
 def audio_groups(utterances: Sequence[Utterance]) -> list[int]:

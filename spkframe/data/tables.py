@@ -24,13 +24,13 @@ class Row(NamedTuple):
     """Trimmed text, by lower-case column name."""
 
 
-def read_table(path: Path) -> list[Row]:
+def read_table(path: Path, needs_speaker: bool = True) -> list[Row]:
     """The rows under the header. Unnamed columns, such as a row index, are left out."""
     lines = read_lines(path)
-    top, delimiter = _find_header(path, lines)
+    top, delimiter = _find_header(path, lines, needs_speaker)
     records = _records(path, lines, top, delimiter)
     names = _names(next(records)[1])
-    if not set(names) & set(SPEAKER_COLUMNS):
+    if needs_speaker and not set(names) & set(SPEAKER_COLUMNS):
         raise LineError(path, top + 1, "the header is one cell; remove the quotes around it")
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
@@ -73,19 +73,20 @@ def read_numbers(path: Path, rows: Sequence[Row], columns: Sequence[str]) -> lis
     return [[number(row, column) for column in columns] for row in rows]
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+def _find_header(path: Path, lines: list[str], needs_speaker: bool) -> tuple[int, str]:
     """The index and delimiter of the first line to name a speaker column, best with a path."""
     candidates = []
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in ",;\t|":
             names = set(_names(cell.strip(' \n"') for cell in line.split(delimiter))) - {""}
-            if len(names) > 1 and names.intersection(SPEAKER_COLUMNS):
-                candidates.append(("path" not in names, index, delimiter))
+            has_speaker = len(names) > 1 and bool(names.intersection(SPEAKER_COLUMNS))
+            if has_speaker or (not needs_speaker and (len(names) > 1 or "path" in names)):
+                candidates.append(("path" not in names, not has_speaker, index, delimiter))
     if not candidates:
         raise SpkframeError(
             f"{path} has no header with a speaker column; start it with the line path,speaker"
         )
-    return min(candidates)[1:]
+    return min(candidates)[2:]
 
 
 def _records(

@@ -141,9 +141,10 @@ def _sweep_job(config: DictConfig, folder: Path) -> float:
     """A job that is refused scores nothing, and the sweep names it at its end."""
     context = HydraConfig.get()
     pairs = (without_password(each).lstrip("+~").partition("=") for each in context.overrides.task)
-    overrides = {key: value for key, _, value in pairs}
+    overrides = {key: value.strip("'") for key, _, value in pairs}
     name = " ".join(
-        f"{key}={value}" for key, value in overrides.items() if not TEXT_KEY.fullmatch(key)
+        f"{key}={Path(value).name if TEXT_KEY.fullmatch(key) else value}"
+        for key, value in overrides.items()
     )
     sweep, accuracy, refusal = Sweep.at(Path(context.runtime.cwd, context.sweep.dir)), 0.0, None
     try:
@@ -212,7 +213,7 @@ def _quoted(argument: str, sweeping: bool) -> str:
     parts = [value]
     if not os.path.exists(value):  # noqa: PTH110 (never raises)
         is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-        if value == "null" or is_quoted or (bare == "data.test" and value.startswith("{")):
+        if value in ("", "null") or is_quoted or (bare == "data.test" and value.startswith("{")):
             return argument
         if sweeping and all(map(os.path.exists, value.split(","))):
             parts = value.split(",")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spkframe.data.corpus import Utterance, read_corpus, refuse_mixed_dimensions
-from spkframe.data.overlap import refuse_overlap
+from spkframe.data.overlap import apart_from, refuse_overlap
 from spkframe.errors import listed, require
 
 Corpus = list[Utterance]
@@ -46,6 +46,8 @@ class Data:
             not (self.test and self.folds),
             "data.test and data.folds are two ways to test; set one of them to null",
         )
+        for key in ("train", "test", "strangers", "background"):
+            require(getattr(self, key) != "", f"data.{key} is empty; give a path, or null")
         require(not isinstance(self.test, list), "name several tests as data.test.NAME=PATH")
 
     @property
@@ -109,6 +111,7 @@ def read_corpora(data: Data, features: bool = False) -> Corpora:
     train = [utterance for utterance in train if utterance.speaker in kept]
     tests = {name: [u for u in test if u.speaker in kept] for name, test in tests.items()}
     require(all(tests.values()), "a test list has none of the speakers; raise data.max_speakers")
+    background = apart_from(train, background)
     _check_size(data, train, bool(tests))
     tested = [utterance for test in (*tests.values(), strangers) for utterance in test]
     refuse_mixed_dimensions([*train, *tested, *background])

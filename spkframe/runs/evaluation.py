@@ -45,7 +45,7 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora) -> Outcome:
     require(
         STRANGERS not in corpora.tests, f"a test cannot be named {STRANGERS}; use data.strangers"
     )
-    recipe = recipe.fitted_to([utterance.recording for utterance in corpora.train])
+    recipe = recipe.fitted_to(corpora.train)
     lists = [corpora.train, corpora.background, corpora.strangers, *corpora.tests.values()]
     speech = extract(
         lists,

@@ -69,7 +69,8 @@ def _divisions(data: Data, train: Speech) -> tuple[Iterator[splits.Split], str]:
         return iter([split]), f"held out {unit}"
     if isinstance(data.folds, int):
         divisions, unit = splits.folds(train.frames, data.folds)
-        return divisions, f"{data.folds} folds of {unit}"
+        made = list(divisions)
+        return iter(made), f"{len(made)} folds of {unit}"
     labels = [
         utterance.columns.get(data.folds.strip().lower(), "") for utterance in train.utterances
     ]

@@ -2,13 +2,18 @@
 
 import csv
 import json
+import logging
 import shlex
+import shutil
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from spkframe import storage
+from spkframe.errors import listed
 from spkframe.files import replacing
 from spkframe.runs.evaluation import Outcome, stacked
 
@@ -27,7 +32,8 @@ def write_results(folder: Path, outcome: Outcome, report: str) -> None:
     """metrics.json is there only while the other files are whole and of the same run."""
     recogniser = outcome.fit.recogniser
     with replacing(folder / MODEL) as draft:
-        recogniser.save(draft)
+        storage.write(draft, recogniser)
+        _keep_if_edited(folder)
         (folder / METRICS).unlink(missing_ok=True)
     write_table(folder / PREDICTIONS, _predictions(outcome))
     with replacing(folder / SCORES, durable=False) as draft, draft.open("wb") as file:
@@ -35,6 +41,22 @@ def write_results(folder: Path, outcome: Outcome, report: str) -> None:
     write_text(folder / HISTORY, json.dumps(outcome.fit.training.history))
     write_text(folder / REPORT, report)
     write_text(folder / METRICS, json.dumps(outcome.metrics, indent=2) + "\n")
+
+
+def _keep_if_edited(folder: Path) -> None:
+    """Speakers enrolled since the last run in this folder may be nowhere else."""
+    model, finished = folder / MODEL, folder / METRICS
+    if not model.exists() or (
+        finished.exists() and model.stat().st_mtime <= finished.stat().st_mtime
+    ):
+        return
+    kept = folder / time.strftime(
+        "model.%Y-%m-%d_%H-%M-%S.spk", time.localtime(model.stat().st_mtime)
+    )
+    shutil.copy2(model, kept)
+    logging.getLogger("spkframe").warning(
+        "The model here was changed after its run; it is kept as %s.", kept
+    )
 
 
 def write_text(path: Path, text: str) -> None:
@@ -94,6 +116,8 @@ def findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
 
     if figures["synthetic"]:
         yield "data", "synthetic voices: a demonstration, not a measure of accuracy"
+    if columns := recogniser.notes["columns"]:
+        yield "features", listed(columns)
     for name, test in figures["tests"].items():
         interval = "95% interval {:.1%} to {:.1%}".format(*test["accuracy_interval"])
         which = f" of {name}" if len(figures["tests"]) > 1 else ""

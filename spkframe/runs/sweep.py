@@ -106,11 +106,11 @@ class Sweep:
 
     def groups(self) -> dict[tuple, list[Job]]:
         """The finished jobs, by the settings that vary besides the seed."""
-        jobs = [job for job in self.jobs() if not job.refusal]
+        jobs = self.jobs()
         keys = dict.fromkeys(key for job in jobs for key in job.overrides if key != "seed")
         varied = [key for key in keys if len({job.overrides.get(key) for job in jobs}) > 1]
         groups: dict[tuple, list[Job]] = {}
-        for job in jobs:
+        for job in (job for job in jobs if not job.refusal):
             groups.setdefault(
                 tuple((key, job.overrides.get(key, "")) for key in varied), []
             ).append(job)

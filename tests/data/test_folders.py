@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from spkframe.data.corpus import find_recordings, read_corpus
+from spkframe.data.corpus import find_utterances, read_corpus
 from spkframe.errors import SpkframeError, UnreadableError
 
 
@@ -85,7 +85,8 @@ def test_missing_and_empty_corpora(tmp_path):
 
 def test_every_path_given_to_identify_is_accounted_for(tmp_path):
     make(tmp_path, "d/b.wav", "d/a/c.mp3", "d/notes.txt", "named.txt", "none/.hidden")
-    found = find_recordings(tmp_path / name for name in ("gone.wav", "d", "named.txt", "none"))
+    names = ("gone.wav", "d", "named.txt", "none")
+    found = [each.recording for name in names for each in find_utterances(tmp_path / name)]
     assert [each.path.name for each in found] == ["gone.wav", "c.mp3", "b.wav", "named.txt", "none"]
     with pytest.raises(UnreadableError, match="no such file"):
         found[0].sample_rate()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from spkframe.data.corpus import find_recordings
+from spkframe.data.corpus import find_utterances
 from spkframe.data.recording import Recording
 from spkframe.errors import UnreadableError
 
@@ -17,6 +17,10 @@ matrices = arrays(
     np.float32, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e3, 1e3, width=32)
 )
 MATRIX = np.arange(12, dtype=np.float32).reshape(4, 3)
+
+
+def find_recordings(paths):
+    return [each.recording for path in paths for each in find_utterances(path)]
 
 
 def npy(matrix):

@@ -1,5 +1,6 @@
-"""Whether audio has passed through an 8 kHz channel, judged from its spectrum alone."""
+"""The band that audio has passed through, judged from its spectrum alone."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -51,10 +52,19 @@ def band_of(spectra: np.ndarray, rate: int) -> Band | None:
     mean = spectra[np.argsort(spectra[:, UPPER].sum(1))[:-2]].mean(0)
     empty = mean[UPPER].mean() < mean[BELOW_EDGE].mean() * ratio(-37)
     if not (empty or _upper_is_rounding_noise(spectra)):
-        return WIDE
+        return _below_any_cliff(mean)
     no_pitch = mean[PITCH].mean() < mean[FORMANT].mean() * ratio(-12)
     early_edge = mean[EDGE].mean() < mean[BELOW_EDGE].mean() * ratio(-6)
     return TELEPHONE if no_pitch and early_edge else NARROW
+
+
+def _below_any_cliff(mean: np.ndarray) -> Band:
+    """A codec or a lower sample rate ends the spectrum within 750 Hz, as no voice does."""
+    highest_above = np.maximum.accumulate(mean[::-1])[::-1]
+    cliffs = np.flatnonzero(
+        mean[UPPER.start - 1 : -3] > highest_above[UPPER.start + 2 :] * ratio(25)
+    )
+    return Band(WIDE.low_hz, float(STEP_HZ * (UPPER.start + cliffs[0]))) if len(cliffs) else WIDE
 
 
 def require_wide(spectra: np.ndarray, rate: int) -> None:
@@ -65,9 +75,19 @@ def require_wide(spectra: np.ndarray, rate: int) -> None:
         )
 
 
+@cache
+def warn_of_telephone() -> None:
+    """Once, and no refusal: about one clean recording in a hundred sounds the same."""
+    logging.getLogger("spkframe").warning(
+        "Some audio sounds as if it came by telephone. If so, it will be misidentified unless "
+        "you train with frontend.low_hz=%g frontend.high_hz=%g.",
+        *TELEPHONE,
+    )
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def corpus_band(recordings: Sequence[Recording]) -> Band:
-    """The band that most of an evenly spread sample of the recordings fill."""
+    """Narrow or wide, as most of an evenly spread sample are, and what ¾ of those fill."""
     count = min(len(recordings), SAMPLED_RECORDINGS)
     bands = []
     for index in np.linspace(0, len(recordings) - 1, count, dtype=int):
@@ -76,7 +96,11 @@ def corpus_band(recordings: Sequence[Recording]) -> Band:
             if spectra := list(coarse_spectra(opening, WIDE_RATE)):
                 bands.append(band_of(np.concatenate(spectra), WIDE_RATE))
     judged = sorted(filter(None, bands), key=lambda band: band.high_hz)
-    return judged[(len(judged) - 1) // 2] if judged else WIDE
+    if not judged:
+        return WIDE
+    is_narrow = judged[(len(judged) - 1) // 2] in (NARROW, TELEPHONE)
+    alike = [band for band in judged if (band in (NARROW, TELEPHONE)) == is_narrow]
+    return alike[(len(alike) - 1) // 4]
 
 
 def _upper_is_rounding_noise(spectra: np.ndarray) -> bool:

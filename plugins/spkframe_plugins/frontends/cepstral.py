@@ -98,15 +98,17 @@ class Cepstral(Frontend):
         sound = detection.find_sound(_drain(measures, axis=1), framing)
         spoken = detector(sound, self.speech_range_db)
         detection.require_enough(spoken.sum(), framing)
-        if coarse:
+        if coarse and self._is_wide:
             bandwidth.require_wide(_drain(coarse), framing.rate)
+        elif coarse and bandwidth.band_of(_drain(coarse), framing.rate) == bandwidth.TELEPHONE:
+            bandwidth.warn_of_telephone()
         return sound, spoken, _drain(summaries)[sound.usable]
 
     def _blocks(self, recording: Recording, coarse: list[np.ndarray]) -> Iterator[np.ndarray]:
         """The samples; if their bandwidth matters, their spectra are added to `coarse`."""
         rate = self._framing.rate
         for block in recording.blocks(rate):
-            if self._is_wide:
+            if self._is_wide or self._band.low_hz < bandwidth.TELEPHONE.low_hz:
                 coarse += bandwidth.coarse_spectra([block], rate)
             yield block
 

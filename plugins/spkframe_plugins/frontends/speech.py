@@ -89,7 +89,8 @@ def find_sound(measures: np.ndarray, framing: Framing) -> Sound:
     sound = Sound(measures, usable, framing)
     # A buzz is a train of clicks, and dropping some of them would make it look unsteady.
     if _is_steady(sound) or (usable.sum() < live.sum() and _is_steady(heard)):
-        raise NoSpeechError("no speech: only steady noise or hum")
+        brief = ", or one sound too short to judge" * bool(live.sum() < framing.count(600))
+        raise NoSpeechError(f"no speech: only steady noise or hum{brief}")
     return sound
 
 
