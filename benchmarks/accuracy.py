@@ -46,16 +46,16 @@ def default() -> None:
     keys = ("accuracy", "eer", "detection_rate", "strangers_let_in", "called_unknown")
     print_header(
         "Corpus",
-        *(f"{key}, % (worst to best seed)" for key in keys),
+        *(f"{key}, % (range of seeds)" for key in keys),
         "minDCF",
         "First seed's interval",
     )
     for name, corpus in CORPORA.items():
         strangers = [f"data.strangers={DATA}/chapters/strangers.csv"] * (name == "chapters")
         runs = [run(*corpus, *strangers, f"seed={seed}") for seed in range(5)]
-        columns = (100 * np.array([each.get(key, np.nan) for each in runs]) for key in keys)
+        columns = (100 * np.array([each[key] for each in runs if key in each]) for key in keys)
         cells = [
-            f"{column.mean():.2f} ({column.min():.1f} to {column.max():.1f})" for column in columns
+            f"{c.mean():.2f} ({c.min():.1f} to {c.max():.1f})" if c.size else "" for c in columns
         ]
         interval = "{:.1%} to {:.1%}".format(*runs[0]["accuracy_interval"])
         print_row([name, *cells, f"{np.mean([each['min_dcf'] for each in runs]):.2f}", interval])

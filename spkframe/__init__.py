@@ -21,6 +21,7 @@ from spkframe.engine import Engine, cores, threaded
 from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
 from spkframe.frames import Frames
 from spkframe.hookspecs import hookimpl
+from spkframe.numerics.array_tiles import ArrayTiles
 from spkframe.numerics.clustering import cell_moments, lloyd, nearest_bank, thinned
 from spkframe.numerics.encoders import Encoder, Standardiser
 from spkframe.numerics.kernels import (
@@ -34,7 +35,7 @@ from spkframe.numerics.kernels import (
 from spkframe.numerics.mixture import Mixture
 from spkframe.numerics.odds import log_odds
 from spkframe.numerics.statistics import Statistics
-from spkframe.numerics.tiles import ArrayTiles, Bank, Sums, Tiles
+from spkframe.numerics.tiles import Bank, Sums, Tiles
 from spkframe.numerics.weights import floored_weights
 from spkframe.recipe import train
 from spkframe.recogniser import Recogniser, load

@@ -123,26 +123,22 @@ class Recipe:
         if background and self.false_accept is not None:
             background, unmet = impostors.divide(background)
 
-        def uncalibrated(frames: Frames) -> Fit:
-            began = time.perf_counter()
-            fit = (self._fit_with_scorer if self.scorer.learns else self._fit_model)(
-                frames, background
-            )
-            recogniser = (
-                impostors.with_cohort(fit.recogniser, background) if background else fit.recogniser
-            )
-            return fit._replace(recogniser=recogniser, seconds=time.perf_counter() - began)
-
-        fit = uncalibrated(frames)
+        fit = self._fit_uncalibrated(frames, background)
         if calibrate and self.false_accept is not None:
-            impostors.calibrate(
-                fit.recogniser,
-                frames,
-                unmet,
-                lambda others: uncalibrated(others).recogniser,
-                self.false_accept,
-            )
+
+            def refit(others: Frames) -> Recogniser:
+                return self._fit_uncalibrated(others, background).recogniser
+
+            impostors.calibrate(fit.recogniser, frames, unmet, refit, self.false_accept)
         return fit
+
+    def _fit_uncalibrated(self, frames: Frames, background: Frames | None) -> Fit:
+        began = time.perf_counter()
+        method = self._fit_with_scorer if self.scorer.learns else self._fit_model
+        fit = method(frames, background)
+        if background:
+            fit = fit._replace(recogniser=impostors.with_cohort(fit.recogniser, background))
+        return fit._replace(seconds=time.perf_counter() - began)
 
     def _fit_model(self, frames: Frames, background: Frames | None) -> Fit:
         task = Task.of(

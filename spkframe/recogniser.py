@@ -23,8 +23,8 @@ from spkframe.engine import cores, single_threaded_blas, threaded
 from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, remedy_for, require
 from spkframe.feature_cache import check_dimensions
 from spkframe.frames import Frames
+from spkframe.numerics.array_tiles import ThriftyTiles
 from spkframe.numerics.encoders import Encoder
-from spkframe.numerics.tiles import ThriftyTiles
 from spkframe.registry import unknown
 from spkframe.shard import Shard
 from spkframe.stored import Stored
@@ -57,15 +57,12 @@ class Recogniser(Stored):
     @property
     def closed_set_reason(self) -> str | None:
         """Why it cannot reject strangers, if it cannot."""
-        if self.calibration is None:
-            reason = self.notes.get("closed_set", "it was trained with open_set.false_accept=null")
-            outgrown = reason == TOO_FEW and len(self.speakers) >= FEWEST_VOICES
-            return (
-                "it was trained with too few speakers; retrain it on them all"
-                if outgrown
-                else reason
-            )
-        return self.calibration.objection(len(self.speakers))
+        if self.calibration:
+            return self.calibration.objection(len(self.speakers))
+        reason = self.notes.get("closed_set", "it was trained with open_set.false_accept=null")
+        if reason == TOO_FEW and len(self.speakers) >= FEWEST_VOICES:
+            return "it was trained with too few speakers; retrain it on them all"
+        return reason
 
     def identify(self, audio: Audio, *, rate: int | None = None, **options: Any) -> Decision:
         """Who speaks in one recording. The options are those of `identify_all`."""

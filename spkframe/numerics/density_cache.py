@@ -20,6 +20,7 @@ from spkframe.numerics.lanes import (
     compiled,
     exp2,
     first_lanes,
+    inlined,
     item,
     load,
     log2,
@@ -115,6 +116,11 @@ def _fill(frames: np.ndarray, runs: np.ndarray, cache: np.ndarray) -> None:
                 store(cache[first_tile + index], row, 0, load(lanes, row, 0))
 
 
+@inlined
+def _add(sums: np.ndarray, row: int, lanes: Any) -> None:
+    store(sums, row, 0, load(sums, row, 0) + lanes)
+
+
 @compiled
 def _mix(weights: np.ndarray, speaker: int, densities: np.ndarray) -> Any:
     density = splat(densities, 0)
@@ -168,24 +174,14 @@ def _sweep(
             scale = present / density
             sums[run, 0] += LN2 * total(present * (offset + log2(density)))
             for place in range(places):
-                store(
-                    partial,
-                    1 + place,
-                    0,
-                    load(partial, 1 + place, 0) + scale * load(densities, place, 0),
-                )
+                _add(partial, 1 + place, scale * load(densities, place, 0))
             row = 1 + places
             for place in range(block_start, block_stop):
                 share = item(weights, speaker, place) * scale * load(densities, place, 0)
                 if above(share, NEGLIGIBLE):
                     share *= at_least(share, NEGLIGIBLE)
                     for term in range(len(terms)):
-                        store(
-                            partial,
-                            row + term,
-                            0,
-                            load(partial, row + term, 0) + share * load(phi, term, 0),
-                        )
+                        _add(partial, row + term, share * load(phi, term, 0))
                 row += len(terms)
         for row in range(1, len(partial)):
             sums[run, row] = total(load(partial, row, 0))

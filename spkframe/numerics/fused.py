@@ -68,12 +68,8 @@ def read_tile(frames: np.ndarray, rows: np.ndarray, lanes: np.ndarray) -> None:
 def expand(lanes: np.ndarray, terms: np.ndarray, phi: np.ndarray) -> None:
     """Each term is the product of two entries of [1, x]."""
     for term in range(len(terms)):
-        store(
-            phi,
-            term,
-            0,
-            load(lanes, item(terms, term, 0), 0) * load(lanes, item(terms, term, 1), 0),
-        )
+        left, right = item(terms, term, 0), item(terms, term, 1)
+        store(phi, term, 0, load(lanes, left, 0) * load(lanes, right, 0))
 
 
 @compiled

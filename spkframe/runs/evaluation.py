@@ -58,6 +58,7 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora) -> Outcome:
     assert train
     folds, words = plan(data, train, dict(zip(corpora.tests, filter(None, tests), strict=True)))
     population = background and background.frames
+    unenrolled = {STRANGERS: Items.of(strangers)} if strangers else {}
 
     trials: list[Trial] = []
     figures, fit = [], None
@@ -65,9 +66,7 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora) -> Outcome:
         is_saved = fold.train is train.frames
         fit = recipe.fit(fold.train, population, calibrate=is_saved or bool(strangers))
         figures.append(_training_figures(fit))
-        for name, items in (
-            fold.tests | ({STRANGERS: Items.of(strangers)} if strangers else {})
-        ).items():
+        for name, items in (fold.tests | unenrolled).items():
             trials += _trials(fit, name, number, items)
     if not (fit and is_saved):
         fit = recipe.fit(train.frames, population)
