@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from helpers import COMMAND, QUICK, clusters, spkframe, task_for, wait_for, write_voice
 from spkframe import component, load, optimise
 from spkframe.checkpoints import Checkpoints
+from spkframe.interrupts import unmasked
 
 CACHE = {"SPKFRAME_CACHE": "cache"}
 
@@ -111,3 +113,22 @@ def test_enrolments_at_once_all_land(default_model, tmp_path):
     ]
     assert [job.wait() for job in jobs] == [0] * 4
     assert set(load(model).speakers[14:]) == set(clips)
+
+
+def test_an_interrupt_inside_other_errors_is_still_an_interrupt():
+    with pytest.raises(KeyboardInterrupt, match="15"), unmasked():
+        wrapped = SystemError()
+        wrapped.__cause__ = KeyboardInterrupt(15)
+        raise SystemError from wrapped
+    with pytest.raises(SystemError), unmasked():
+        raise SystemError from ValueError()
+
+
+def test_an_interrupt_inside_a_destructor_is_not_lost():
+    code = (
+        "import signal, time, spkframe.interrupts as i; i.handle_signals();"
+        "type('A', (), {'__del__': lambda _: signal.raise_signal(signal.SIGTERM)})();"
+        "time.sleep(30)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode and done.stderr.endswith("KeyboardInterrupt: 15\n")

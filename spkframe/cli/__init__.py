@@ -8,33 +8,25 @@ import signal
 import sys
 from importlib.metadata import version
 
+from spkframe import interrupts
 from spkframe.errors import SpkframeError, remedy_for
 
 FAILED = 2
 
 
 def main() -> None:
-    from spkframe.cli import verbs
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda *_: _interrupt(signal.SIGTERM))
+    interrupts.handle_signals()
     # Imports make many lasting objects; collecting among them, now and at exit, is time lost.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    arguments = sys.argv[1:]
     try:
-        if arguments == ["--version"]:
-            return print("spkframe", version("spkframe"))
-        if arguments and arguments[0] in verbs.VERBS:
-            sys.exit(verbs.run(arguments))
-        from spkframe.runs.compose import run
-
-        run(arguments)
+        _dispatch(sys.argv[1:])
     except KeyboardInterrupt as interrupt:
         print("\nInterrupted. Long training resumes if you run the same command.", file=sys.stderr)
         sys.stdout.flush()
-        os._exit(128 + (interrupt.args or [signal.SIGINT])[0])  # without waiting for busy threads
+        os._exit(128 + interrupts.signal_of(interrupt))  # without waiting for busy threads
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
     except SpkframeError as error:
@@ -45,8 +37,18 @@ def main() -> None:
         _fail(f"{error.filename or 'cannot go on'}: {remedy_for(error)}")
 
 
-def _interrupt(number: int) -> None:
-    raise KeyboardInterrupt(number)
+@interrupts.unmasked()
+def _dispatch(arguments: list[str]) -> None:
+    from spkframe.cli import verbs
+
+    if arguments == ["--version"]:
+        print("spkframe", version("spkframe"))
+    elif arguments and arguments[0] in verbs.VERBS:
+        sys.exit(verbs.run(arguments))
+    else:
+        from spkframe.runs.compose import run
+
+        run(arguments)
 
 
 def _fail(message: str) -> None:

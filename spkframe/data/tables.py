@@ -85,6 +85,8 @@ def _find_header(path: Path, lines: list[str], needs_speaker: bool) -> tuple[int
     if not candidates:
         raise SpkframeError(
             f"{path} has no header with a speaker column; start it with the line path,speaker"
+            if needs_speaker
+            else f"{path} has no header; start it with the line path"
         )
     return min(candidates)[2:]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from spkframe.interrupts import unmasked
 from spkframe.recipe import Recipe
 from spkframe.runs import results
 from spkframe.runs.corpora import Data, read_corpora
@@ -21,6 +22,7 @@ class Run:
     settings: dict[str, Any]
     """Every key and its value, for the record."""
 
+    @unmasked()
     def execute(
         self, folder: Path, name: str, parent: str | None = None, brief: bool = False
     ) -> float:
