@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -95,3 +96,16 @@ def wait_for(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def interruptible(*arguments, cwd):
+    """A run that has saved a checkpoint in `cwd`. It heeds Ctrl-C even if this process does not."""
+    job = subprocess.Popen(
+        [*COMMAND, *arguments, "checkpoint_seconds=0"],
+        cwd=cwd,
+        env=os.environ | {"SPKFRAME_CACHE": "cache"},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(lambda: any(cwd.glob("cache/checkpoints/[!.]*")))
+    return job

@@ -10,7 +10,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import COMMAND, QUICK, clusters, spkframe, task_for, wait_for, write_voice
+from helpers import (
+    COMMAND,
+    QUICK,
+    clusters,
+    interruptible,
+    spkframe,
+    task_for,
+    write_voice,
+)
 from spkframe import component, load, optimise
 from spkframe.checkpoints import Checkpoints
 from spkframe.interrupts import unmasked
@@ -21,16 +29,10 @@ CACHE = {"SPKFRAME_CACHE": "cache"}
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_run_keeps_the_last_model_and_resumes_to_the_same_result(voices, number, tmp_path):
     common = [f"data.train={voices}", "tracking=none", *QUICK, "algo.tol=0"]
-    long = [*common, "algo.max_iter=150"]
+    long = [*common, "algo.max_iter=500"]
     spkframe(*common, "algo.max_iter=1", "hydra.run.dir=run", cwd=tmp_path)
     before = (tmp_path / "run/model.spk").read_bytes()
-    job = subprocess.Popen(
-        [*COMMAND, *long, "hydra.run.dir=run", "checkpoint_seconds=0"],
-        cwd=tmp_path,
-        env=os.environ | CACHE,
-        stderr=subprocess.PIPE,
-    )
-    wait_for(lambda: any(tmp_path.glob("cache/checkpoints/[!.]*")))
+    job = interruptible(*long, "hydra.run.dir=run", cwd=tmp_path)
     job.send_signal(number)
     assert b"Traceback" not in job.communicate()[1]
     assert job.returncode in (128 + number, -signal.SIGKILL)

@@ -12,7 +12,7 @@ import pytest
 import requests
 from mlflow import MlflowClient
 
-from helpers import COMMAND, QUICK, free_port, spkframe, wait_for
+from helpers import COMMAND, QUICK, free_port, interruptible, spkframe, wait_for
 from spkframe.runs import tracking
 from spkframe.runs.tracking import Tracking
 
@@ -179,11 +179,7 @@ def test_a_run_interrupted_while_logging_is_not_finished(tmp_path, monkeypatch):
     [(signal.SIGINT, "KILLED"), (signal.SIGTERM, "KILLED"), (signal.SIGKILL, "RUNNING")],
 )
 def test_an_interrupted_sweep_is_not_finished(number, status, tmp_path):
-    endless = ["-m", *QUICK, "algo.tol=0", "algo.max_iter=1000000", "checkpoint_seconds=0"]
-    job = subprocess.Popen(
-        [*COMMAND, *endless], cwd=tmp_path, env=os.environ | {"SPKFRAME_CACHE": "cache"}
-    )
-    wait_for(lambda: any(tmp_path.glob("cache/checkpoints/[!.]*")))
+    job = interruptible("-m", *QUICK, "algo.tol=0", "algo.max_iter=1000000", cwd=tmp_path)
     job.send_signal(number)
-    assert job.wait() != 0
+    assert b"Traceback" not in job.communicate(timeout=120)[1] and job.returncode
     assert [run.info.status for run in logged(tmp_path)[1]] == [status]
