@@ -18,7 +18,7 @@ from spkframe.contracts import (
 from spkframe.data.recording import Recording
 from spkframe.decisions import Decision
 from spkframe.engine import Engine, cores, threaded
-from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, require
+from spkframe.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
 from spkframe.frames import Frames
 from spkframe.hookspecs import hookimpl
 from spkframe.numerics.array_tiles import ArrayTiles
@@ -35,6 +35,7 @@ from spkframe.numerics.kernels import (
 from spkframe.numerics.mixture import Mixture
 from spkframe.numerics.odds import log_odds
 from spkframe.numerics.statistics import Statistics
+from spkframe.numerics.thrift import worth_compiling
 from spkframe.numerics.tiles import Bank, Sums, Tiles
 from spkframe.numerics.weights import floored_weights
 from spkframe.recipe import train
@@ -66,6 +67,7 @@ __all__ = [
     "NoSpeechError",
     "Recogniser",
     "Recording",
+    "Refusal",
     "Scorer",
     "Shard",
     "SpkframeError",
@@ -97,4 +99,5 @@ __all__ = [
     "thinned",
     "threaded",
     "train",
+    "worth_compiling",
 ]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from spkframe.errors import SpkframeError, require
+from spkframe.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
 from spkframe.numerics.encoders import Encoder, Standardiser
 from spkframe.stored import Stored
 
@@ -38,6 +38,14 @@ class Frontend(Stored, ABC):
     @abstractmethod
     def frames(self, recording: Recording) -> np.ndarray:
         """Frames × dimensions. Raises `NoSpeechError` or `UnreadableError`."""
+
+    def frames_of_each(self, recordings: Sequence[Recording]) -> Iterator[np.ndarray | Refusal]:
+        """What `frames` returns or raises for each. Override it if several are quicker together."""
+        for recording in recordings:
+            try:
+                yield self.frames(recording)
+            except (NoSpeechError, UnreadableError) as error:
+                yield error
 
 
 class Initialiser(Stored, ABC):

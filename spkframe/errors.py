@@ -16,6 +16,10 @@ class NoSpeechError(SpkframeError):
     """One recording is silent, or too short to judge."""
 
 
+Refusal = NoSpeechError | UnreadableError
+"""Why a recording gives no frames."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise SpkframeError(message)

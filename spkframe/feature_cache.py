@@ -85,9 +85,10 @@ def _mapped(path: Path, precision: type, shape: list[int]) -> np.ndarray:
 def _readings(frontend: Frontend, batch: list[Recording], outcomes: list) -> Iterator[np.ndarray]:
     dims = None
     with progress("reading", len(batch), "file") as bar:
-        for recording in batch:
+        for frames in frontend.frames_of_each(batch):
             try:
-                frames = frontend.frames(recording)
+                if isinstance(frames, Exception):
+                    raise frames
                 dims = dims or frames.shape[1]
                 check_dimensions(frames, dims)
             except (NoSpeechError, UnreadableError) as error:

@@ -47,7 +47,8 @@ def extract(
 
     What cannot be read, in any of them, is one error.
     """
-    prune_cache()
+    if cache:
+        prune_cache()
     ordered = [sorted(corpus, key=lambda utterance: utterance.speaker) for corpus in corpora]
     batches = [[corpus[rows] for rows in _batches(corpus)] if corpus else [] for corpus in ordered]
     work = [[utterance.recording for utterance in batch] for each in batches for batch in each]
@@ -90,7 +91,9 @@ def _batches(corpus: Sequence[Utterance]) -> list[slice]:
 
 def _anchored(recording: Recording) -> Recording:
     """A worker elsewhere has a working folder of its own."""
-    return replace(recording, path=recording.path and recording.path.absolute())
+    if recording.path is None or recording.path.is_absolute():
+        return recording
+    return replace(recording, path=recording.path.absolute())
 
 
 def _summary(batch: Batch) -> tuple[int, list[int | Failure]]:

@@ -25,6 +25,7 @@ from spkframe.feature_cache import check_dimensions
 from spkframe.frames import Frames
 from spkframe.numerics.array_tiles import ThriftyTiles
 from spkframe.numerics.encoders import Encoder
+from spkframe.numerics.thrift import thrifty
 from spkframe.registry import unknown
 from spkframe.shard import Shard
 from spkframe.stored import Stored
@@ -137,6 +138,7 @@ class Recogniser(Stored):
             zip(self.speakers, (evidence.sums[0, self.cohort :] + units).tolist(), strict=True)
         )
 
+    @thrifty()
     def enrol(self, speaker: str, audio: Audio, *, rate: int | None = None) -> Self:
         """Add a speaker, or add to what is known of one. `save` makes it last."""
         self._require_free_scorer()
@@ -243,6 +245,7 @@ class Recogniser(Stored):
                 decisions = list(threaded(judge, batch))
             yield from decisions
 
+    @thrifty()
     def _evidence_of(self, recording: Recording) -> Evidence:
         parts = [
             (self.model.scores(_shard([frames], 0)), len(frames))

@@ -54,6 +54,9 @@ def check_frontend(frontend: Frontend) -> None:
         with suppress(NoSpeechError):
             fitted.frames(recording)
             raise AssertionError("silence and tiny clips must raise NoSpeechError")
+    *refused, again = fitted.frames_of_each([*nothing, voice])
+    assert all(isinstance(each, NoSpeechError) for each in refused), "refusals must be yielded"
+    assert_allclose(np.asarray(again), frames, atol=1e-3, err_msg="company must not change frames")
 
 
 def check_initialiser(init: Initialiser) -> None:

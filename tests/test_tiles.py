@@ -2,6 +2,7 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,9 +58,19 @@ def test_the_tiles_of_processors_without_avx512(tmp_path):
         "NUMBA_CPU_FEATURES": "+sse2",
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "any_shape and fused"]
+    analyser = Path(__file__).parent / "frontends/test_spectra.py"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        __file__,
+        analyser,
+        "-k",
+        "any_shape and fused",
+    ]
     done = subprocess.run(command, env=os.environ | older, capture_output=True, text=True)
-    assert "1 passed" in done.stdout, done.stdout
+    assert "2 passed" in done.stdout, done.stdout
 
 
 def test_a_narrow_kernel_far_from_the_centre_keeps_its_precision():

@@ -101,6 +101,8 @@ class SoundfileDecoder:
             while len(block := self.file.read(step, dtype="float32", always_2d=True)):
                 first += len(block)
                 yield block
+                if first == self.length:
+                    return
             if not self._stopped_early():
                 return
         # FFmpeg salvages damaged streams, and those whose header understates their length.

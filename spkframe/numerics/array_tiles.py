@@ -1,10 +1,10 @@
 """The tile computations in whole-array operations."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
+from spkframe.numerics.thrift import worth_compiling
 from spkframe.numerics.tiles import Bank, Sums, Tiles
 
 
@@ -91,10 +91,9 @@ class ArrayTiles(Tiles):
 
 
 class ThriftyTiles(Tiles):
-    """NumPy until this process has done as much work as loading the compiled code would cost."""
+    """NumPy or the compiled code, whichever will be done sooner."""
 
-    allowance = 2e9
-    """Multiplications left."""
+    multiplications_a_second = 5e9
 
     def accumulate(
         self, frames: np.ndarray, runs: np.ndarray, bank: Bank, weights: np.ndarray | None = None
@@ -106,9 +105,4 @@ class ThriftyTiles(Tiles):
         return self._cheapest(len(frames) * bank.natural.size).score(frames, lengths, bank)
 
     def _cheapest(self, work: float) -> Tiles:
-        ThriftyTiles.allowance -= work
-        return (
-            Tiles()
-            if self.allowance < 0 or "spkframe.numerics.fused" in sys.modules
-            else ArrayTiles()
-        )
+        return Tiles() if worth_compiling(work / self.multiplications_a_second) else ArrayTiles()

@@ -1,6 +1,6 @@
 """A row of numbers that Numba keeps in vector registers.
 
-Compiled code gets `Lanes` from `load` or `splat`, and uses + - * / on them as on scalars. LLVM
+Compiled code gets `Lanes` from `load` or `splat`, and uses + - * / > != on them as on scalars. LLVM
 splits a row over as many registers as the processor needs. Nothing here checks bounds.
 """
 
@@ -151,9 +151,16 @@ def _lanewise(build: Callable[[Any, Any, Any], Any], returns: Any = None) -> Any
     return operation
 
 
-def _bind(python: Any, instruction: str) -> None:
-    operation = _lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
+def _arithmetic(instruction: str) -> Any:
+    return _lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
 
+
+def _comparison(symbol: str) -> Any:
+    """1 in the lanes where it holds, 0 elsewhere."""
+    return _lanewise(lambda b, x, y: b.uitofp(b.fcmp_ordered(symbol, x, y), x.type))
+
+
+def _bind(python: Any, operation: Any) -> None:
     @overload(python)
     def on_lanes(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         if isinstance(left, Lanes) or isinstance(right, Lanes):
@@ -161,9 +168,11 @@ def _bind(python: Any, instruction: str) -> None:
 
 
 for _name in ("add", "sub", "mul"):
-    _bind(getattr(operator, _name), f"f{_name}")
-    _bind(getattr(operator, f"i{_name}"), f"f{_name}")
-_bind(operator.truediv, "fdiv")
+    _bind(getattr(operator, _name), _arithmetic(f"f{_name}"))
+    _bind(getattr(operator, f"i{_name}"), _arithmetic(f"f{_name}"))
+_bind(operator.truediv, _arithmetic("fdiv"))
+_bind(operator.gt, _comparison(">"))
+_bind(operator.ne, _comparison("!="))
 
 
 def _bits(builder: Any, left: Any, right: Any) -> Any:
@@ -172,8 +181,7 @@ def _bits(builder: Any, left: Any, right: Any) -> Any:
 
 
 maximum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-at_least = _lanewise(lambda b, x, y: b.uitofp(b.fcmp_ordered(">=", x, y), x.type))
-"""1 in the lanes where left ≥ right, 0 elsewhere."""
+at_least = _comparison(">=")
 above = _lanewise(_bits, types.uint64)
 """A bit for each lane where left > right."""
 

@@ -7,6 +7,7 @@ import soundfile
 
 from spkframe import Recording, SpkframeError, UnreadableError
 from spkframe_plugins.frontends import FRONTENDS, Lpcc, Mfcc, Precomputed
+from spkframe_plugins.frontends.ragged import Ragged
 from spkframe_plugins.frontends.trajectories import deltas
 
 
@@ -48,9 +49,10 @@ def test_multi_threshold_adds_fricatives_and_drops_distant_murmurs(analyse):
 
 
 def test_deltas_do_not_reach_across_a_gap():
-    ramps = np.array([0, 1, 2, 3, 4, 50, 48, 46], np.float32)[:, None]
-    usable = np.array([0, 1, 1, 1, 1, 1, 0, 0, 1, 1, 1], bool)
-    np.testing.assert_allclose(deltas(ramps, usable)[:, 0], [0.5, 0.8, 1, 0.8, 0.5, -1, -1.2, -1])
+    ramps = np.array([0, 1, 2, 3, 4, 99, 99, 50, 48, 46], np.float32)[:, None]
+    usable = ramps[:, 0] < 99
+    slopes = deltas(ramps, Ragged(np.array([10])).cut(usable))[usable, 0]
+    np.testing.assert_allclose(slopes, [0.5, 0.8, 1, 0.8, 0.5, -1, -1.2, -1])
 
 
 def test_normalisation_is_over_the_speech_frames(analyse, voice):

@@ -5,9 +5,14 @@ import numpy as np
 import pytest
 from scipy import fft, linalg, signal
 
-from spkframe_plugins.frontends import Lpcc, Mfcc
+from spkframe_plugins.frontends import Lpcc, Mfcc, spectra
 
 EVERY_FRAME = {"speech": "none", "c0": True}
+
+
+@pytest.fixture(autouse=True, params=["compiled", "numpy"])
+def both_analysers(request, monkeypatch):
+    monkeypatch.setattr(spectra, "worth_compiling", lambda _: request.param == "compiled")
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,10 @@ import numpy as np
 
 from spkframe import Recording, SpkframeError, UnreadableError
 
-from .framing import Framing, power_spectra
-from .speech import CLICK_DB, VOICE_BAND_HZ, ratio, robust_level
+from .framing import Framing
+from .ragged import Ragged, joined
+from .spectra import FILTERED, Analyser
+from .speech import CLICK_DB, VOICE_BAND_HZ, level_rank, ratio
 
 NARROW_RATE, WIDE_RATE = 8000, 16000
 SAMPLED_RECORDINGS = 12
@@ -34,45 +36,51 @@ PITCH, FORMANT, BELOW_EDGE, EDGE, UPPER = (
 
 
 def coarse_spectra(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-    """Power, frames × steps, of 16 ms frames. Hamming's leakage would hide an empty band."""
-    framing = _framing(rate)
-    window, summing = _hann_and_steps(framing.size)
-    for run in framing.runs(blocks):
-        yield power_spectra(framing.split(run) * window) @ summing
+    """Power, steps × frames, of 16 ms frames. Hamming's leakage would hide an empty band."""
+    analyser = _analyser(rate)
+    for run in analyser.framing.runs(blocks):
+        yield analyser(run)[FILTERED:]
 
 
-def band_of(spectra: np.ndarray, rate: int) -> Band | None:
-    """The band that `coarse_spectra` fill, or None if too few frames sound to tell."""
-    energies = spectra.sum(1)
-    level = robust_level(energies, _framing(rate))
-    spectra = spectra[(energies > level * ratio(-40)) & (energies < level * ratio(CLICK_DB))]
-    if len(spectra) < 6:
-        return None
+def bands_of(coarse: list[list[np.ndarray]], rate: int) -> list[Band | None]:
+    """The band that each recording's `coarse_spectra` fill; None if too few frames sound."""
+    spectra, recordings = joined(coarse, STEPS)
+    energies = spectra.sum(0)
+    ranks = level_rank(recordings, _analyser(rate).framing)
+    level = recordings.spread(recordings.ranked(energies, ranks))
+    sounding = (energies > level * ratio(-40)) & (energies < level * ratio(CLICK_DB))
+    spectra, recordings = spectra.compress(sounding, axis=1), recordings.only(sounding)
     # A click or a cut spills into the upper band, in two frames at most.
-    mean = spectra[np.argsort(spectra[:, UPPER].sum(1))[:-2]].mean(0)
-    empty = mean[UPPER].mean() < mean[BELOW_EDGE].mean() * ratio(-37)
-    if not (empty or _upper_is_rounding_noise(spectra)):
-        return _below_any_cliff(mean)
-    no_pitch = mean[PITCH].mean() < mean[FORMANT].mean() * ratio(-12)
-    early_edge = mean[EDGE].mean() < mean[BELOW_EDGE].mean() * ratio(-6)
-    return TELEPHONE if no_pitch and early_edge else NARROW
+    upper = spectra[UPPER].sum(0)
+    calm = upper <= recordings.spread(recordings.ranked(upper, recordings.lengths - 3))
+    totals = recordings.sums(spectra * calm)
 
+    def is_below(steps: slice, others: slice, decibels: float) -> np.ndarray:
+        return totals[steps].mean(0) < totals[others].mean(0) * ratio(-decibels)
 
-def _below_any_cliff(mean: np.ndarray) -> Band:
-    """A codec or a lower sample rate ends the spectrum within 750 Hz, as no voice does."""
-    highest_above = np.maximum.accumulate(mean[::-1])[::-1]
-    cliffs = np.flatnonzero(
-        mean[UPPER.start - 1 : -3] > highest_above[UPPER.start + 2 :] * ratio(25)
-    )
-    return Band(WIDE.low_hz, float(STEP_HZ * (UPPER.start + cliffs[0]))) if len(cliffs) else WIDE
-
-
-def require_wide(spectra: np.ndarray, rate: int) -> None:
-    if band_of(spectra, rate) in (NARROW, TELEPHONE):
-        raise UnreadableError(
-            "narrow-band audio (nothing above 4 kHz) for a wide-band front-end; "
-            f"train with frontend.high_hz={NARROW.high_hz} to take both kinds"
+    narrow = is_below(UPPER, BELOW_EDGE, 37) | _upper_is_rounding_noise(spectra, recordings)
+    telephone = is_below(PITCH, FORMANT, 12) & is_below(EDGE, BELOW_EDGE, 6)
+    return [
+        None if length < 6 else (TELEPHONE if is_telephone else NARROW) if is_narrow else wide
+        for length, is_narrow, is_telephone, wide in zip(
+            recordings.lengths, narrow, telephone, _below_any_cliff(totals), strict=True
         )
+    ]
+
+
+def _below_any_cliff(totals: np.ndarray) -> list[Band]:
+    """A codec or a lower sample rate ends the spectrum within 750 Hz, as no voice does."""
+    highest_above = np.maximum.accumulate(totals[::-1])[::-1]
+    cliffs = totals[UPPER.start - 1 : -3] > highest_above[UPPER.start + 2 :] * ratio(25)
+    edges = np.where(cliffs.any(0), STEP_HZ * (UPPER.start + cliffs.argmax(0)), WIDE.high_hz)
+    return [Band(WIDE.low_hz, float(edge)) for edge in edges]
+
+
+def too_narrow() -> UnreadableError:
+    return UnreadableError(
+        "narrow-band audio (nothing above 4 kHz) for a wide-band front-end; "
+        f"train with frontend.high_hz={NARROW.high_hz} to take both kinds"
+    )
 
 
 @cache
@@ -89,13 +97,12 @@ def warn_of_telephone() -> None:
 def corpus_band(recordings: Sequence[Recording]) -> Band:
     """Narrow or wide, as most of an evenly spread sample are, and what ¾ of those fill."""
     count = min(len(recordings), SAMPLED_RECORDINGS)
-    bands = []
+    coarse = []
     for index in np.linspace(0, len(recordings) - 1, count, dtype=int):
         with suppress(SpkframeError):
             opening = islice(recordings[index].blocks(WIDE_RATE), 1)
-            if spectra := list(coarse_spectra(opening, WIDE_RATE)):
-                bands.append(band_of(np.concatenate(spectra), WIDE_RATE))
-    judged = sorted(filter(None, bands), key=lambda band: band.high_hz)
+            coarse.append(list(coarse_spectra(opening, WIDE_RATE)))
+    judged = sorted(filter(None, bands_of(coarse, WIDE_RATE)), key=lambda band: band.high_hz)
     if not judged:
         return WIDE
     is_narrow = judged[(len(judged) - 1) // 2] in (NARROW, TELEPHONE)
@@ -103,27 +110,23 @@ def corpus_band(recordings: Sequence[Recording]) -> Band:
     return alike[(len(alike) - 1) // 4]
 
 
-def _upper_is_rounding_noise(spectra: np.ndarray) -> bool:
+def _upper_is_rounding_noise(spectra: np.ndarray, recordings: Ragged) -> np.ndarray:
     """Requantising, even to µ-law, adds only weak white noise; a dull voice is not white."""
-    upper = spectra[:, UPPER]
-    if upper.sum() > spectra.sum() * ratio(-35):
-        return False
-    shares = upper / np.maximum(upper.sum(1, keepdims=True), np.finfo(np.float32).tiny)
-    return _is_flat(shares, within_db=2) and _is_flat(upper, within_db=5)
+    upper, totals = spectra[UPPER], recordings.sums(spectra)
+    weak = totals[UPPER].sum(0) <= totals.sum(0) * ratio(-35)
+    shares = recordings.sums(upper / np.maximum(upper.sum(0), np.finfo(np.float32).tiny))
+    return weak & _is_flat(shares, within_db=2) & _is_flat(totals[UPPER], within_db=5)
 
 
-def _is_flat(spectra: np.ndarray, within_db: float) -> bool:
-    totals = spectra.sum(0).reshape(-1, 2).sum(1)  # pairs of steps fluctuate less
-    return bool(totals.max() < totals.min() * ratio(within_db))
-
-
-def _framing(rate: int) -> Framing:
-    size = round(4 * rate / STEP_HZ)  # four bins a step
-    return Framing(rate, size, hop=size)
+def _is_flat(totals: np.ndarray, within_db: float) -> np.ndarray:
+    pairs = totals[::2] + totals[1::2]  # they fluctuate less than steps
+    return pairs.max(0) < pairs.min(0) * ratio(within_db)
 
 
 @cache
-def _hann_and_steps(size: int) -> tuple[np.ndarray, np.ndarray]:
-    summing = np.arange(size // 2 + 1)[:, None] // 4 == np.arange(STEPS)
-    summing[:2] = False  # all that a periodic Hann window makes of DC
-    return np.hanning(size + 1)[:-1].astype(np.float32), summing.astype(np.float32)
+def _analyser(rate: int) -> Analyser:
+    size = round(4 * rate / STEP_HZ)  # four bins a step
+    framing = Framing(rate, size, hop=size)
+    hz = framing.frequencies
+    steps = (hz // STEP_HZ == np.arange(STEPS)[:, None]) & (hz >= STEP_HZ / 2)  # less any rumble
+    return Analyser(framing, np.hanning(size + 1)[:-1], 0.0, steps, on_power=STEPS)

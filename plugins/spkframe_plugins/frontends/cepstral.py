@@ -4,16 +4,29 @@ import logging
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from spkframe import Frontend, Recording, require
+from spkframe import Frontend, Recording, Refusal, UnreadableError, require
 
 from . import bandwidth, trajectories
 from . import speech as detection
-from .bandwidth import NARROW, NARROW_RATE, WIDE, WIDE_RATE, Band
+from .bandwidth import NARROW, NARROW_RATE, TELEPHONE, WIDE, WIDE_RATE, Band
 from .framing import Framing
+from .ragged import joined
+from .spectra import Analyser
+
+GROUP_FRAMES = 30_000
+"""Recordings are worked on together until they have this many frames."""
+
+
+class _Heard(NamedTuple):
+    """What one pass over a recording gives."""
+
+    analyses: list[np.ndarray]
+    coarse_spectra: list[np.ndarray]
+    refusal: Refusal | None = None
 
 
 @dataclass
@@ -36,13 +49,14 @@ class Cepstral(Frontend):
     mean_share: float = 0.0
     """Of each utterance's mean to remove. The mean is partly the channel, and partly the voice."""
 
+    @property
     @abstractmethod
-    def _summarise(self, spectra: np.ndarray) -> np.ndarray:
-        """Reduce power spectra to the few numbers a frame that `_cepstra` needs."""
+    def _analyser(self) -> Analyser:
+        """From `speech.analyser`. Its filters give the summaries that `_cepstra` needs."""
 
     @abstractmethod
-    def _cepstra(self, summaries: np.ndarray, level: float) -> np.ndarray:
-        """c0 to c`cepstra` of each frame, as if the speech's energy `level` were 1."""
+    def _cepstra(self, summaries: np.ndarray, sound: detection.Sound) -> np.ndarray:
+        """Frames × (c0 to c`cepstra`), from summaries × frames, as if the sound's level were 1."""
 
     def __post_init__(self) -> None:
         if self.rate not in (None, NARROW_RATE):
@@ -75,48 +89,74 @@ class Cepstral(Frontend):
 
     def frames(self, recording: Recording) -> np.ndarray:
         """The speech frames of a recording, frames × dimensions."""
-        sound, spoken, frames = self._listen(recording)
-        frames = self._lift(self._cepstra(frames, sound.level()))
+        (frames,) = self._frames_of([self._listen(recording)])
+        if isinstance(frames, Exception):
+            raise frames
+        return frames
+
+    def frames_of_each(self, recordings: Sequence[Recording]) -> Iterator[np.ndarray | Refusal]:
+        if type(self).frames is not Cepstral.frames:
+            yield from super().frames_of_each(recordings)
+            return
+        group, frames = [], 0
+        for number, recording in enumerate(recordings, 1):
+            group.append(heard := self._listen(recording))
+            frames += sum(analysis.shape[1] for analysis in heard.analyses)
+            if frames >= GROUP_FRAMES or number == len(recordings):
+                yield from self._frames_of(group)
+                group, frames = [], 0
+
+    @np.errstate(over="ignore", invalid="ignore")  # `find_speech` refuses what overflows
+    def _listen(self, recording: Recording) -> _Heard:
+        analyser, coarse = self._analyser, list[np.ndarray]()
+        framing = analyser.framing
+        bandwidth_matters = self._is_wide or self._band.low_hz < TELEPHONE.low_hz
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block in recording.blocks(framing.rate):
+                if bandwidth_matters:
+                    coarse.extend(bandwidth.coarse_spectra([block], framing.rate))
+                yield block
+
+        try:
+            return _Heard([analyser(run) for run in framing.runs(blocks())], coarse)
+        except UnreadableError as error:
+            return _Heard([], [], error)
+
+    @np.errstate(all="ignore")  # recordings that will be refused are worked on with the rest
+    def _frames_of(self, group: list[_Heard]) -> list[np.ndarray | Refusal]:
+        analyser = self._analyser
+        bands = bandwidth.bands_of([heard.coarse_spectra for heard in group], analyser.framing.rate)
+        analysis, recordings = joined([heard.analyses for heard in group], analyser.rows)
+        sound, spoken, refusals = detection.find_speech(
+            analysis, recordings, analyser.framing, self.speech, self.speech_range_db
+        )
+        frames = self._lift(self._cepstra(analysis[detection.SUMMARIES :], sound))
         if self.deltas:
-            frames = np.concatenate([frames, trajectories.deltas(frames, sound.usable)], axis=1)
-        frames = frames[spoken[sound.usable]]
+            frames = np.hstack([frames, trajectories.deltas(frames, recordings.cut(sound.usable))])
+        frames, recordings = frames.compress(spoken, axis=0), recordings.only(spoken)
         if self.mean_share:
-            frames -= self.mean_share * frames.mean(0)
-        return trajectories.NORMALISERS[self.normalise](frames)
+            frames -= self.mean_share * trajectories.means(frames, recordings)
+        frames = trajectories.NORMALISERS[self.normalise](frames, recordings)
+        return [
+            heard.refusal or refusal or self._objection_to(band) or own
+            for heard, refusal, band, own in zip(
+                group, refusals, bands, np.split(frames, recordings.starts[1:]), strict=True
+            )
+        ]
 
-    @np.errstate(over="ignore", invalid="ignore")  # `find_sound` refuses what overflows
-    def _listen(self, recording: Recording) -> tuple[detection.Sound, np.ndarray, np.ndarray]:
-        """In one pass: the sound, which frames are speech, and the usable frames' summaries."""
-        framing, detector = self._framing, detection.DETECTORS[self.speech]
-        coarse: list[np.ndarray] = []
-        measures, summaries = [], []
-        for run in framing.runs(self._blocks(recording, coarse)):
-            measured, spectra = detection.measure(run, framing, detector)
-            measures.append(measured)
-            summaries.append(self._summarise(spectra))
-        detection.require_enough(sum(map(len, summaries)), framing)
-        sound = detection.find_sound(_drain(measures, axis=1), framing)
-        spoken = detector(sound, self.speech_range_db)
-        detection.require_enough(spoken.sum(), framing)
-        if coarse and self._is_wide:
-            bandwidth.require_wide(_drain(coarse), framing.rate)
-        elif coarse and bandwidth.band_of(_drain(coarse), framing.rate) == bandwidth.TELEPHONE:
+    def _objection_to(self, band: Band | None) -> Refusal | None:
+        if band in (NARROW, TELEPHONE) and self._is_wide:
+            return bandwidth.too_narrow()
+        if band == TELEPHONE:
             bandwidth.warn_of_telephone()
-        return sound, spoken, _drain(summaries)[sound.usable]
-
-    def _blocks(self, recording: Recording, coarse: list[np.ndarray]) -> Iterator[np.ndarray]:
-        """The samples; if their bandwidth matters, their spectra are added to `coarse`."""
-        rate = self._framing.rate
-        for block in recording.blocks(rate):
-            if self._is_wide or self._band.low_hz < bandwidth.TELEPHONE.low_hz:
-                coarse += bandwidth.coarse_spectra([block], rate)
-            yield block
+        return None
 
     def _lift(self, cepstra: np.ndarray) -> np.ndarray:
         if self.lifter:
             angles = np.pi * np.arange(self.cepstra + 1) / self.lifter
             cepstra *= 1 + self.lifter / 2 * np.sin(angles)
-        return cepstra if self.c0 else cepstra[:, 1:]
+        return cepstra if self.c0 else cepstra[:, 1:].copy()
 
     @property
     def _band(self) -> Band:
@@ -131,8 +171,7 @@ class Cepstral(Frontend):
     @property
     def _framing(self) -> Framing:
         rate = self.rate or (WIDE_RATE if self._is_wide else NARROW_RATE)
-        size, hop = (round(rate * ms / 1000) for ms in (self.window_ms, self.hop_ms))
-        return Framing(rate, size, hop, self.pre_emphasis)
+        return Framing.timed(rate, self.window_ms, self.hop_ms)
 
     def _require_range(self, key: str, least: float, most: float, also: str = "") -> None:
         value, allowed = getattr(self, key), f"{also}{least:g} to {most:g}"
@@ -141,10 +180,3 @@ class Cepstral(Frontend):
     def _require_choice(self, key: str, choices: Collection[str]) -> None:
         value = getattr(self, key)
         require(value in choices, f"frontend.{key}={value} is unknown; use {', '.join(choices)}")
-
-
-def _drain(parts: list[np.ndarray], axis: int = 0) -> np.ndarray:
-    """Join the parts and free them: hours of audio should not be held twice."""
-    joined = np.concatenate(parts, axis)
-    parts.clear()
-    return joined

@@ -5,10 +5,12 @@ from functools import cache
 
 import numpy as np
 
+from . import speech
 from .bandwidth import Band
 from .cepstral import Cepstral
 from .framing import Framing
-from .speech import ratio
+from .spectra import Analyser
+from .speech import Sound, ratio
 
 WHITE_NOISE_DB = -50
 """Added to each frame, relative to its energy, so that float32 cannot make a filter unstable."""
@@ -24,24 +26,25 @@ class Lpcc(Cepstral):
         super().__post_init__()
         self._require_range("order", 1, min(64, self._framing.size // 2))
 
-    def _summarise(self, spectra: np.ndarray) -> np.ndarray:
-        return spectra @ _autocorrelator(self._framing, self._band, self.order)
+    @property
+    def _analyser(self) -> Analyser:
+        return _autocorrelator(self._framing, self.pre_emphasis, self._band, self.order)
 
-    def _cepstra(self, summaries: np.ndarray, level: float) -> np.ndarray:
-        lags = summaries.T.astype(np.float64, order="C") / level
+    def _cepstra(self, summaries: np.ndarray, sound: Sound) -> np.ndarray:
+        lags = summaries.astype(np.float64) / sound.level
         lags[0] += ratio(WHITE_NOISE_DB) * lags[0] + np.finfo(np.float32).tiny
         return _all_pole_cepstra(*_levinson(lags), self.cepstra).T.astype(np.float32, order="C")
 
 
 @cache
-def _autocorrelator(framing: Framing, band: Band, order: int) -> np.ndarray:
-    """Bins × lags: the inverse transform of the band, stretched to fill 0 to π."""
+def _autocorrelator(framing: Framing, pre_emphasis: float, band: Band, order: int) -> Analyser:
+    """Its filters give the lags: the inverse transform of the band, stretched to fill 0 to π."""
     hz = framing.frequencies
     inside = np.flatnonzero((band.low_hz <= hz) & (hz <= band.high_hz))
     cosines = np.zeros((len(hz), order + 1), np.float32)
     cosines[inside] = np.cos(np.outer(np.linspace(0, np.pi, len(inside)), np.arange(order + 1)))
     cosines[inside[[0, -1]]] /= 2  # the only bins without a mirror image
-    return cosines / (len(inside) - 1)
+    return speech.analyser(framing, pre_emphasis, cosines.T / (len(inside) - 1))
 
 
 def _levinson(lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

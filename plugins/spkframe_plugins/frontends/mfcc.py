@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from spkframe import require
 
+from . import speech
 from .bandwidth import Band
 from .cepstral import Cepstral
 from .framing import Framing
-from .speech import ratio
+from .spectra import Analyser
+from .speech import Sound, ratio
 
 FLOOR_DB = -70
 """The least output of a filter, relative to the speech level."""
@@ -45,54 +47,79 @@ class Mfcc(Cepstral):
         self._require_choice("spacing", SCALES)
         self._require_choice("spectrum", EXPONENTS)
         require(
-            self._bank.any(0).all(),
+            self._bank.weights.any(1).all(),
             f"frontend.filters={self.filters} leaves a filter with no frequency in it; "
             "use fewer, or a longer frontend.window_ms",
         )
 
-    def _summarise(self, spectra: np.ndarray) -> np.ndarray:
-        if self.spectrum == "magnitude":
-            np.sqrt(spectra, out=spectra)
-        return spectra @ self._bank
+    @property
+    def _analyser(self) -> Analyser:
+        return _analyser(self._bank, self.pre_emphasis, self.spectrum)
 
-    def _cepstra(self, summaries: np.ndarray, level: float) -> np.ndarray:
-        exponent = EXPONENTS[self.spectrum]
-        summaries /= level**exponent
+    def _cepstra(self, summaries: np.ndarray, sound: Sound) -> np.ndarray:
+        exponent, bank, kept = EXPONENTS[self.spectrum], self._bank, sound.kept
+        summaries /= sound.level**exponent
         if self.soft_floor_db is not None:
-            widths = self._bank.sum(0)
-            loud = np.sort(summaries @ (1 / widths))[len(summaries) * 19 // 20] / self.filters
-            summaries += loud * ratio(-self.soft_floor_db) ** exponent * widths
+            loudness = ((1 / bank.widths) @ summaries)[sound.usable]
+            loud = kept.ranked(loudness, kept.lengths * 19 // 20) / self.filters
+            noise = loud * ratio(-self.soft_floor_db) ** exponent
+            summaries += sound.recordings.spread(noise * bank.widths[:, None])
         np.maximum(summaries, ratio(FLOOR_DB) ** exponent, out=summaries)
         logs = np.log(summaries, out=summaries)
-        self._fill_stopband(logs, decibel=exponent * np.log(ratio(1)))
-        return logs @ _dct(self.filters, self.cepstra)
-
-    def _fill_stopband(self, logs: np.ndarray, decibel: float) -> None:
-        """Carry the last live filter's output over those that a codec's low-pass has emptied.
-
-        Left empty, they would shift every cepstrum by more than speakers differ.
-        """
-        low, high = np.searchsorted(self._framing.frequencies[self._bank.argmax(0)], PASSBAND_HZ)
-        if low < high < self.filters:
-            means = logs.mean(0) / decibel
-            means -= np.sort(means[low:high])[(high - low) // 2]
-            if means[-1] < -EMPTY_DB:
-                last_live = max(high - 1, np.flatnonzero(means > -LIVE_DB)[-1])
-                logs[:, last_live:] = np.maximum.accumulate(logs[:, last_live:], axis=1)
+        _fill_stopband(logs, sound, bank.passband, decibel=exponent * np.log(ratio(1)))
+        return logs.T @ _dct(self.filters, self.cepstra)
 
     @property
-    def _bank(self) -> np.ndarray:
+    def _bank(self) -> "_FilterBank":
         return _filter_bank(self._framing, self._band, self.filters, self.spacing)
 
 
+def _fill_stopband(logs: np.ndarray, sound: Sound, passband: list[int], decibel: float) -> None:
+    """Carry the last live filter's output over those that a codec's low-pass has emptied.
+
+    Left empty, they would shift every cepstrum by more than speakers differ.
+    """
+    low, high = passband
+    if low < high < len(logs):
+        recordings = sound.recordings
+        logs[:, ~sound.usable] = 0
+        means = recordings.sums(logs) / (sound.kept.lengths * decibel)
+        means -= np.sort(means[low:high], axis=0)[(high - low) // 2]
+        for index in np.flatnonzero(means[-1] < -EMPTY_DB):
+            last_live = max(high - 1, np.flatnonzero(means[:, index] > -LIVE_DB)[-1])
+            own = logs[last_live:, recordings.starts[index] :][:, : recordings.lengths[index]]
+            np.maximum.accumulate(own, out=own)
+
+
+@dataclass(frozen=True, eq=False)
+class _FilterBank:
+    framing: Framing
+    weights: np.ndarray
+    """Filters × bins."""
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        return self.weights.sum(1)
+
+    @cached_property
+    def passband(self) -> list[int]:
+        """The first filter that peaks in it, and the one after the last."""
+        return self.framing.frequencies[self.weights.argmax(1)].searchsorted(PASSBAND_HZ).tolist()
+
+
 @cache
-def _filter_bank(framing: Framing, band: Band, filters: int, spacing: str) -> np.ndarray:
-    """Bins × filters: triangles of height 1, evenly spaced on the scale."""
+def _filter_bank(framing: Framing, band: Band, filters: int, spacing: str) -> _FilterBank:
+    """Triangles of height 1, evenly spaced on the scale."""
     scale = SCALES[spacing]
     low, high = scale(np.array(band))
     positions = (scale(framing.frequencies) - low) / (high - low) * (filters + 1)
-    distances = abs(positions[:, None] - np.arange(1, filters + 1))
-    return np.maximum(1 - distances, 0).astype(np.float32)
+    distances = abs(positions - np.arange(1, filters + 1)[:, None])
+    return _FilterBank(framing, np.maximum(1 - distances, 0).astype(np.float32))
+
+
+@cache
+def _analyser(bank: _FilterBank, pre_emphasis: float, spectrum: str) -> Analyser:
+    return speech.analyser(bank.framing, pre_emphasis, bank.weights, spectrum == "magnitude")
 
 
 @cache

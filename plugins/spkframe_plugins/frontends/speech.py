@@ -1,15 +1,17 @@
 """Which frames hold speech. Every threshold is relative, so that gain changes nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 
-from spkframe import NoSpeechError, UnreadableError
+from spkframe import NoSpeechError, Refusal, UnreadableError
 
 from .framing import Framing
+from .ragged import Ragged
+from .spectra import CROSSINGS, DIFFERENCE, ENERGY, FILTERED, OFFSET, Analyser
 
 MIN_SPEECH_MS = 150
 CLICK_MS = 70
@@ -22,25 +24,39 @@ VOICE_BAND_HZ = (300, 3400)
 FRICATIVE_CROSSINGS = 2500
 """Zero crossings a second above which a weak frame sounds like a fricative."""
 
-OFFSET, ENERGY, DIFFERENCE, VOICE, CROSSINGS = range(5)
-"""The rows of measures: DC; energy of the frame, its first difference and its voice band; rate
-of zero crossings."""
+VOICE, SUMMARIES = FILTERED, FILTERED + 1
+"""Rows of an analysis: the voice band's energy, and the first of the front-end's own."""
 
 
 @dataclass(frozen=True)
 class Sound:
-    """A recording's measures, and the frames that are neither digital silence nor a click."""
+    """Some recordings' analysis, and the frames that are neither digital silence nor a click."""
 
-    measures: np.ndarray
+    analysis: np.ndarray
     usable: np.ndarray
+    recordings: Ragged
     framing: Framing
 
-    def level(self, row: int = ENERGY) -> float:
-        return robust_level(self.measures[row, self.usable], self.framing)
+    @cached_property
+    def kept(self) -> Ragged:
+        """The recordings, with only their usable frames."""
+        return self.recordings.only(self.usable)
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """For each frame, the level of its recording."""
+        return self._level_of(ENERGY)
 
     def within(self, range_db: float, row: int = ENERGY) -> np.ndarray:
-        """The usable frames that come within `range_db` of the level."""
-        return self.usable & (self.measures[row] >= self.level(row) * ratio(-range_db))
+        """The usable frames that come within `range_db` of the row's level."""
+        level = self.level if row == ENERGY else self._level_of(row)
+        return self.usable & (self.analysis[row] >= level * ratio(-range_db))
+
+    def _level_of(self, row: int) -> np.ndarray:
+        energies = self.analysis[row][self.usable]
+        return self.recordings.spread(
+            self.kept.ranked(energies, level_rank(self.kept, self.framing))
+        )
 
 
 Detector = Callable[[Sound, float], np.ndarray]
@@ -48,9 +64,9 @@ Detector = Callable[[Sound, float], np.ndarray]
 
 def by_thresholds(sound: Sound, range_db: float) -> np.ndarray:
     """Stretches of audible or fricative frames that somewhere come within half the range."""
-    hissing = sound.measures[CROSSINGS] > FRICATIVE_CROSSINGS
+    hissing = sound.analysis[CROSSINGS] > FRICATIVE_CROSSINGS / sound.framing.rate
     candidates = sound.within(range_db) | (hissing & sound.within(range_db * 3 / 4, DIFFERENCE))
-    stretches = np.cumsum(~candidates)
+    stretches = np.cumsum(~candidates) + sound.recordings.owners
     return candidates & np.isin(stretches, stretches[sound.within(range_db / 2)])
 
 
@@ -61,49 +77,56 @@ DETECTORS: dict[str, Detector] = {
 }
 
 
-def measure(run: np.ndarray, framing: Framing, detector: Detector) -> tuple[np.ndarray, np.ndarray]:
-    """What `detector` needs to know of a run (measures × frames), and its power spectra."""
-    frames = framing.split(run)
-    offsets = frames.mean(1)
-    centred = frames - offsets[:, None]
-    differences = framing.tails(run[1:] - run[:-1])
-    spectra = framing.spectra(run, offsets)
-    rows = [offsets, _energy(centred), _energy(differences), spectra @ _voice_weights(framing)]
-    if detector is by_thresholds:
-        signs = centred > 0
-        rows.append((signs[:, 1:] != signs[:, :-1]).mean(1, dtype=np.float32) * framing.rate)
-    return np.array(rows), spectra
+def analyser(
+    framing: Framing, pre_emphasis: float, filters: np.ndarray, magnitudes: bool = False
+) -> Analyser:
+    """One that analysis the voice band, as it was before pre-emphasis, and applies `filters`."""
+    low, high = VOICE_BAND_HZ
+    hz = framing.frequencies
+    emphasis = abs(1 - pre_emphasis * np.exp(2j * np.pi * hz / framing.rate)) ** 2
+    inside = (low <= hz) & (hz <= high)
+    voice = np.divide(1 / len(hz), emphasis, out=np.zeros(len(hz)), where=inside)
+    on_power = 1 if magnitudes else 1 + len(filters)
+    window = np.hamming(framing.size)
+    return Analyser(framing, window, pre_emphasis, np.vstack([voice, filters]), on_power)
 
 
-def find_sound(measures: np.ndarray, framing: Framing) -> Sound:
-    """Set aside digital silence and clicks, and refuse what is left if it is short or steady."""
-    if not np.isfinite(measures).all():
-        raise UnreadableError("its samples are too large to analyse")
+def find_speech(
+    analysis: np.ndarray, recordings: Ragged, framing: Framing, detector: str, range_db: float
+) -> tuple[Sound, np.ndarray, list[Refusal | None]]:
+    """The sound, which frames are speech, and what is wrong with each recording."""
     overlap = ceil(framing.size / framing.hop)
     # A constant keeps only float32's rounding of its DC.
-    live = ~_widen(measures[ENERGY] <= 1e-11 * measures[OFFSET] ** 2, overlap)
-    require_enough(live.sum(), framing)
-    heard = Sound(measures, live, framing)
-    usable = live & ~_clicks(heard, overlap + 1)
-    require_enough(usable.sum(), framing)
-    sound = Sound(measures, usable, framing)
+    silent = analysis[ENERGY] <= 1e-11 * analysis[OFFSET] ** 2
+    heard = Sound(analysis, ~_widen(silent, recordings, overlap), recordings, framing)
+    sound = replace(heard, usable=heard.usable & ~_clicks(heard, overlap + 1))
+    spoken = DETECTORS[detector](sound, range_db)
+
+    overflows = recordings.sums(~np.isfinite(analysis.sum(0)))
     # A buzz is a train of clicks, and dropping some of them would make it look unsteady.
-    if _is_steady(sound) or (usable.sum() < live.sum() and _is_steady(heard)):
-        brief = ", or one sound too short to judge" * bool(live.sum() < framing.count(600))
-        raise NoSpeechError(f"no speech: only steady noise or hum{brief}")
-    return sound
+    steady = _is_steady(sound) | _is_steady(heard)
+    least, lengths = framing.frames_in(MIN_SPEECH_MS), recordings.only(spoken).lengths
+
+    def refusal(index: int) -> Refusal | None:
+        if overflows[index]:
+            return UnreadableError("its samples are too large to analyse")
+        if steady[index] and sound.kept.lengths[index] >= least:
+            brief = heard.kept.lengths[index] < framing.frames_in(600)
+            doubt = ", or one sound too short to judge" if brief else ""
+            return NoSpeechError(f"no speech: only steady noise or hum{doubt}")
+        return too_short() if lengths[index] < least else None
+
+    return sound, spoken, [refusal(index) for index in range(len(lengths))]
 
 
-def require_enough(frames: int, framing: Framing) -> None:
-    if frames < framing.count(MIN_SPEECH_MS):
-        raise NoSpeechError(f"no speech: silent, or too short to judge (under {MIN_SPEECH_MS} ms)")
+def too_short() -> NoSpeechError:
+    return NoSpeechError(f"no speech: silent, or too short to judge (under {MIN_SPEECH_MS} ms)")
 
 
-def robust_level(energies: np.ndarray, framing: Framing) -> float:
-    """The peak of `energies` without the top 0.1%, or as many as a click touches if more."""
-    touched = framing.count(CLICK_MS + 1000 * framing.size / framing.rate)
-    rank = min(max(touched, len(energies) // 1000), len(energies))
-    return float(np.partition(energies, -rank)[-rank])
+def level_rank(recordings: Ragged, framing: Framing) -> np.ndarray:
+    """The level is the peak energy without the top 0.1%, or as many as a click touches if more."""
+    touched = framing.frames_in(CLICK_MS + 1000 * framing.size / framing.rate)
+    return recordings.lengths - np.maximum(touched, recordings.lengths // 1000)
 
 
 def ratio(decibels: float) -> float:
@@ -112,32 +135,27 @@ def ratio(decibels: float) -> float:
 
 def _clicks(sound: Sound, reach: int) -> np.ndarray:
     """Frames far above the level, and loud ones far sharper than those `reach` away."""
-    sharpness = sound.measures[DIFFERENCE]
-    padded = np.concatenate([np.zeros(reach), sharpness * sound.usable, np.zeros(reach)])
-    isolated = sharpness > np.maximum(padded[: -2 * reach], padded[2 * reach :]) * ratio(CLICK_DB)
+    sharpness, recordings = sound.analysis[DIFFERENCE] * sound.usable, sound.recordings
+    frames, around = np.arange(len(sharpness)), np.float32(0)
+    for offset in (-reach, reach):
+        others = recordings.near(offset)
+        around = np.maximum(around, sharpness[others] * (others == frames + offset))
+    isolated = sharpness > around * ratio(CLICK_DB)
     return sound.within(-CLICK_DB) | (isolated & sound.within(0, DIFFERENCE))
 
 
-def _is_steady(sound: Sound) -> bool:
+def _is_steady(sound: Sound) -> np.ndarray:
     # A hum beats with the frames: smooth that, and cover its leakage into the voice band.
-    voice = (sound.measures[VOICE] + ratio(-25) * sound.measures[ENERGY])[sound.usable]
-    voice = np.sort(np.convolve(voice, np.ones(sound.framing.count(60)), "valid"))
-    return robust_level(voice, sound.framing) < voice[len(voice) // 10] * ratio(STEADY_DB)
+    voice = (sound.analysis[VOICE] + ratio(-25) * sound.analysis[ENERGY])[sound.usable]
+    reach = sound.framing.frames_in(60) - 1
+    whole = sound.kept.near(reach) == np.arange(len(voice)) + reach
+    ahead = np.convolve(np.append(voice, 0), np.ones(reach + 1))[reach:-1].astype(np.float32)
+    windows = sound.kept.only(whole)
+    ranks = np.array([level_rank(windows, sound.framing), windows.lengths // 10])
+    loud, quiet = windows.ranked(ahead[whole], ranks)
+    return loud < quiet * ratio(STEADY_DB)
 
 
-def _energy(frames: np.ndarray) -> np.ndarray:
-    return np.vecdot(frames, frames) / frames.shape[1]
-
-
-def _widen(marked: np.ndarray, reach: int) -> np.ndarray:
-    return np.convolve(marked, np.ones(2 * reach + 1, bool))[reach:-reach]
-
-
-@cache
-def _voice_weights(framing: Framing) -> np.ndarray:
-    """From a power spectrum to the voice band's energy before pre-emphasis."""
-    low, high = VOICE_BAND_HZ
-    hz = framing.frequencies
-    emphasis = abs(1 - framing.pre_emphasis * np.exp(2j * np.pi * hz / framing.rate)) ** 2
-    inside = (low <= hz) & (hz <= high)
-    return np.divide(1 / len(hz), emphasis, out=np.zeros(len(hz), np.float32), where=inside)
+def _widen(marked: np.ndarray, recordings: Ragged, reach: int) -> np.ndarray:
+    before = np.append(0, marked.cumsum())
+    return before[recordings.near(reach) + 1] > before[recordings.near(-reach)]

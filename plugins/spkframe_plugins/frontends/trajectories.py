@@ -1,34 +1,37 @@
-"""What is done to cepstra along time: deltas and normalisation."""
+"""What is done to frames × dimensions along time: deltas and normalisation."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-
-def deltas(cepstra: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """The slope over five frames, as in HTK, of each unbroken stretch on its own.
-
-    `cepstra` holds only the frames that `usable` marks. A stretch repeats its end frames.
-    """
-    breaks = np.flatnonzero(np.diff(np.flatnonzero(usable)) > 1) + 1
-    slopes = np.empty_like(cepstra)
-    for start, end in zip([0, *breaks], [*breaks, len(cepstra)], strict=True):
-        padded = cepstra[start:end].take(np.arange(-2, end - start + 2), axis=0, mode="clip")
-        slopes[start:end] = (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
-    return slopes
+from .ragged import Ragged
 
 
-def _centre(frames: np.ndarray) -> np.ndarray:
-    return frames - frames.mean(0, dtype=np.float64).astype(np.float32)
+def deltas(cepstra: np.ndarray, stretches: Ragged) -> np.ndarray:
+    """The slope over five frames, as in HTK. Each stretch repeats its end frames."""
+
+    def rise(reach: int) -> np.ndarray:
+        return cepstra.take(stretches.near(reach), 0) - cepstra.take(stretches.near(-reach), 0)
+
+    return (rise(1) + 2 * rise(2)) / 10
 
 
-def _standardise(frames: np.ndarray) -> np.ndarray:
-    deviations = np.maximum(frames.std(0, dtype=np.float64), 1e-6)
-    return _centre(frames) / deviations.astype(np.float32)
+def means(frames: np.ndarray, recordings: Ragged) -> np.ndarray:
+    """For each frame, the mean of its recording."""
+    return recordings.means(frames.T).T.take(recordings.owners, 0)
 
 
-NORMALISERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "none": lambda frames: frames,
+def _centre(frames: np.ndarray, recordings: Ragged) -> np.ndarray:
+    return frames - means(frames, recordings)
+
+
+def _standardise(frames: np.ndarray, recordings: Ragged) -> np.ndarray:
+    centred = _centre(frames, recordings)
+    return centred / np.maximum(np.sqrt(means(centred**2, recordings)), 1e-6)
+
+
+NORMALISERS: dict[str, Callable[[np.ndarray, Ragged], np.ndarray]] = {
+    "none": lambda frames, recordings: frames,
     "mean": _centre,
     "mean_variance": _standardise,
 }

@@ -1,0 +1,80 @@
+"""The one pass over the samples: each frame's measures, and weighted sums of its spectrum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spkframe import worth_compiling
+
+from .framing import Framing
+
+OFFSET, ENERGY, DIFFERENCE, CROSSINGS, FILTERED = range(5)
+"""The rows of an analysis. Its DC, then means over the frame: energy, energy of the first
+difference, and zero crossings. The filters' outputs follow."""
+NUMPY_SECONDS = 4e-9
+"""For each point of each FFT."""
+NUMPY_SAMPLES = 30_000
+"""Analysed in one go: temporary arrays then stay in cache."""
+
+
+def sample_terms(sample: Any, before: Any, pre_emphasis: Any) -> tuple:
+    """A centred sample's pre-emphasised value, and what it adds to each of the means."""
+    step = sample - before
+    return (
+        sample - pre_emphasis * before,
+        sample * sample,
+        step * step,
+        (sample > 0) != (before > 0),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Analyser:
+    """Frames lose their DC, and are pre-emphasised and windowed as in HTK."""
+
+    framing: Framing
+    window: np.ndarray
+    pre_emphasis: float
+    filters: np.ndarray
+    """Filters × bins. Before pre-emphasis, white noise has its variance as power in every bin."""
+    on_power: int
+    """How many of the filters weigh the power. The rest weigh the magnitude."""
+
+    @property
+    def rows(self) -> int:
+        return FILTERED + len(self.filters)
+
+    def __call__(self, run: np.ndarray) -> np.ndarray:
+        """Rows × frames, for the whole frames in a run of float32 samples."""
+        size, hop = self.framing.size, self.framing.hop
+        if not worth_compiling(NUMPY_SECONDS * len(run) / hop * self.framing.fft_size):
+            frames = np.lib.stride_tricks.sliding_window_view(run, size)[::hop]
+            pieces = np.array_split(frames, 1 + len(frames) * size // NUMPY_SAMPLES)
+            return np.hstack([self._in_numpy(piece) for piece in pieces])
+        from .fused_spectra import analyse
+
+        run = np.ascontiguousarray(run).view()
+        run.flags.writeable = False  # one compiled version then serves every array
+        return analyse(run, hop, self.pre_emphasis, *self._packed, self.on_power)
+
+    def _in_numpy(self, frames: np.ndarray) -> np.ndarray:
+        points, (window, filters, _) = self.framing.fft_size, self._packed
+        offsets = frames.mean(1)
+        centred = frames - offsets[:, None]
+        before = np.concatenate([centred[:, :1], centred[:, :-1]], axis=1)
+        emphasised, *terms = sample_terms(centred, before, self.pre_emphasis)
+        # With the default norm NumPy converts to float64 and back.
+        spectra = np.fft.rfft(emphasised * (window * points), points, norm="forward")
+        power = (spectra.real**2 + spectra.imag**2).T
+        outputs = [filters[: self.on_power] @ power, filters[self.on_power :] @ np.sqrt(power)]
+        return np.vstack([offsets, *(term.mean(1, np.float32) for term in terms), *outputs])
+
+    @cached_property
+    def _packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The window, the filters, and each filter's first bin and the bin after its last."""
+        used = self.filters != 0
+        spans = np.column_stack([used.argmax(1), used.shape[1] - used[:, ::-1].argmax(1)])
+        window = self.window / np.linalg.norm(self.window)
+        return window.astype(np.float32), self.filters.astype(np.float32, order="C"), spans
