@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -56,6 +56,10 @@ def threaded(function: Callable[..., T], *items: Items) -> Iterator[T]:
     if len(items[0]) < 2 or cores() == 1 or hasattr(_this_thread, "busy"):
         return map(function, *items)
     return _pool().map(function, *items)
+
+
+def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    return _pool().submit(function, *arguments)
 
 
 @dataclass

@@ -193,9 +193,37 @@ def test_an_empty_kernel_is_reseeded(algo):
     assert last.model.counts[:, 2].sum() > 20
 
 
-def test_gem_follows_an_outlier_whose_density_leaps():
+@pytest.mark.parametrize(("layout", "covariance"), [("gmm", "full"), ("sigma", "diagonal")])
+def test_gem_follows_the_equations_with_packed_densities(layout, covariance):
+    name, sizes, rules = LAYOUTS[layout]
+    data = clusters(frames=density_cache.PACKED_FROM // 8)
+    task = task_for(data, name, covariance=covariance, **sizes, **rules)
+    start = task.family.start(task)
+    assert task.frames.count * start.places >= density_cache.PACKED_FROM
+    network, frames = network_of(start, **rules), encoded(task)
+    step = steps(task, "gem", 1, start)[1]
+    for place in range(start.places):
+        network.step(frames, [place])
+    assert_same_network(step.model, network, 2e-5)
+    assert step.objective == pytest.approx(network.objective(frames) / task.frames.count, abs=1e-5)
+
+
+def test_gem_gives_the_same_model_on_any_number_of_threads(monkeypatch):
+    task = task_for(clusters(frames=9000), "sigma_pnn", shared=3, private=2)
+
+    def trained(threads):
+        monkeypatch.setattr(density_cache, "cores", lambda: threads)
+        return digest(steps(task, "gem", 30)[-1].model)
+
+    assert trained(1) == trained(2) == trained(7)
+
+
+@pytest.mark.parametrize("packed_from", [0, np.inf])
+@pytest.mark.parametrize("outlier", [25, 3000])
+def test_gem_follows_an_outlier_whose_density_leaps(monkeypatch, packed_from, outlier):
+    monkeypatch.setattr(density_cache, "PACKED_FROM", packed_from)
     data = clusters(frames=2000)
-    data[0][5] = 3000
+    data[0][5] = outlier
     task = task_for(data, "pmn", kernels=3, variance_floor=1e-4)
     narrow = DiagonalKernels(encoded(task)[1][:3], np.full((3, 4), 0.05))
     start = replace(task.family.start(task), kernels=narrow)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
@@ -15,6 +16,8 @@ from scipy.stats import norm
 from sklearn.cluster import KMeans
 
 from spkframe import ArrayTiles, Bank, DiagonalKernels, Tiles, component, lloyd, log_odds
+from spkframe.numerics.lanes import WIDTH, load, store
+from spkframe.numerics.packing import read_row, write_row
 
 
 @pytest.mark.parametrize("tiles", [Tiles(), ArrayTiles()], ids=["fused", "arrays"])
@@ -51,6 +54,22 @@ def test_any_shape_matches_scipy(tiles, seed, dims, layout, lengths):
     )
 
 
+@njit
+def repacked(rows):
+    packed, out = np.zeros(rows.shape, np.uint16), np.empty_like(rows)
+    for row in range(len(rows)):
+        write_row(packed, row, load(rows, row, 0))
+        store(out, row, 0, read_row(packed, row))
+    return out
+
+
+def test_packing_rounds_to_the_nearest_of_eleven_bits():
+    exact = np.exp2(np.random.default_rng(0).uniform(-125, -63.1, (4000, WIDTH))).astype(np.float32)
+    errors = repacked(exact).astype(float) / exact - 1
+    assert 2**-12 < abs(errors).max() < 1.01 * 2**-11
+    assert abs(errors.mean(0)).max() < 2e-5
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the narrow tiles are its own default")
 def test_the_tiles_of_processors_without_avx512(tmp_path):
     older = {
@@ -58,19 +77,19 @@ def test_the_tiles_of_processors_without_avx512(tmp_path):
         "NUMBA_CPU_FEATURES": "+sse2",
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
-    analyser = Path(__file__).parent / "frontends/test_spectra.py"
+    others = [Path(__file__).parent / name for name in ("frontends/test_spectra.py", "test_em.py")]
     command = [
         sys.executable,
         "-m",
         "pytest",
         "-q",
         __file__,
-        analyser,
+        *others,
         "-k",
-        "any_shape and fused",
+        "(any_shape and fused) or packing or leaps",
     ]
     done = subprocess.run(command, env=os.environ | older, capture_output=True, text=True)
-    assert "2 passed" in done.stdout, done.stdout
+    assert "7 passed" in done.stdout, done.stdout
 
 
 def test_a_narrow_kernel_far_from_the_centre_keeps_its_precision():

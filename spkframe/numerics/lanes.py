@@ -55,7 +55,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: list, count: int) -> Any:
+def pointer(context: Any, builder: Any, kind: Any, array: Any, index: list, count: int) -> Any:
     array = context.make_array(kind)(context, builder, array)
     item = cgutils.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(
@@ -63,7 +63,7 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: list, cou
     )
 
 
-def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(
         left, right, ir.Constant(ir.VectorType(_INDEX, len(order)), order)
     )
@@ -74,16 +74,14 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
         return value
     blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
     one = builder.insert_element(blank, context.cast(builder, value, kind, lanes.dtype), _INDEX(0))
-    return _shuffle(builder, one, blank, [0] * lanes.count)
+    return shuffle(builder, one, blank, [0] * lanes.count)
 
 
 def _loader(count: int) -> Any:
     @intrinsic
     def load(_: Any, array: Any, row: Any, column: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            return builder.load(
-                _pointer(context, builder, array, args[0], args[1:], count), align=4
-            )
+            return builder.load(pointer(context, builder, array, args[0], args[1:], count), align=4)
 
         return Lanes(array.dtype, count)(array, types.intp, types.intp), emit
 
@@ -92,13 +90,13 @@ def _loader(count: int) -> Any:
 
 load = _loader(WIDTH)
 """`load(array, row, column)`: the WIDTH numbers from there on."""
-load_span = _loader(SPAN)
+load_span, load_block = _loader(SPAN), _loader(BLOCK)
 
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        place = _pointer(context, builder, array, args[0], args[1:3], lanes.count)
+        place = pointer(context, builder, array, args[0], args[1:3], lanes.count)
         builder.store(args[3], place, align=4)
 
     return types.void(array, types.intp, types.intp, Lanes(array.dtype, lanes.count)), emit
@@ -109,10 +107,25 @@ def item(_: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column]`, less the test for negative indices."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        one = builder.load(_pointer(context, builder, array, args[0], args[1:], 1), align=4)
+        one = builder.load(pointer(context, builder, array, args[0], args[1:], 1), align=4)
         return builder.extract_element(one, _INDEX(0))
 
     return array.dtype(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """Start to bring a row of lanes into the cache. It need not exist."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        first = pointer(context, builder, array, args[0], [args[1], args[1].type(0)], 1)
+        first = builder.bitcast(first, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, WIDTH * array.dtype.bitwidth // 8, 64):
+            builder.call(function, [builder.gep(first, [_INDEX(line)]), *map(_INDEX, (0, 3, 1))])
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic
@@ -204,8 +217,30 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def sqrt(_: Any, lanes: Any) -> Any:
-    return lanes(lanes), lambda c, builder, _, args: _llvm(builder, "sqrt", args[0].type, args[0])
+def add_products(_: Any, sums: Any, row: Any, left: Any, right: Any) -> Any:
+    """Add left × right, folded to BLOCK lanes, to a row of `sums`. It is cheaper than `total`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        place = pointer(context, builder, sums, args[0], [args[1], args[1].type(0)], BLOCK)
+        folded = builder.load(place, align=4)
+        for first in range(0, left.count, BLOCK):
+            x, y = (shuffle(builder, v, v, [*range(first, first + BLOCK)]) for v in args[2:])
+            product = builder.fmul(x, y, flags=["contract"])
+            folded = builder.fadd(folded, product, flags=["contract"])
+        builder.store(folded, place, align=4)
+
+    return types.void(sums, types.intp, left, right), emit
+
+
+def _unary(name: str) -> Any:
+    @intrinsic
+    def operation(_: Any, lanes: Any) -> Any:
+        return lanes(lanes), lambda c, builder, _, args: _llvm(builder, name, args[0].type, args[0])
+
+    return operation
+
+
+sqrt, rint = _unary("sqrt"), _unary("rint")
 
 
 def _float_layout(lanes: Lanes) -> tuple[Any, int, int]:
@@ -214,7 +249,7 @@ def _float_layout(lanes: Lanes) -> tuple[Any, int, int]:
     return ir.VectorType(ir.IntType(limits.bits), lanes.count), limits.nmant, limits.maxexp - 1
 
 
-def _constant(kind: Any, value: float) -> Any:
+def constant(kind: Any, value: float) -> Any:
     return ir.Constant(kind, [value] * kind.count)
 
 
@@ -225,9 +260,9 @@ def _split_power(_: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         # Adding this leaves round(x) + bias in the lowest bits.
-        magic = _constant(args[0].type, 1.5 * 2**mantissa + bias)
+        magic = constant(args[0].type, 1.5 * 2**mantissa + bias)
         shifted = builder.fadd(args[0], magic)
-        power = builder.shl(builder.bitcast(shifted, integers), _constant(integers, mantissa))
+        power = builder.shl(builder.bitcast(shifted, integers), constant(integers, mantissa))
         rest = builder.fsub(args[0], builder.fsub(shifted, magic))
         parts = [builder.bitcast(power, args[0].type), rest]
         return context.make_tuple(builder, signature.return_type, parts)
@@ -241,8 +276,8 @@ def _split_exponent(_: Any, lanes: Any) -> Any:
     integers, mantissa, _ = _float_layout(lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, shift = args[0].type, _constant(integers, mantissa)
-        bits, low = (builder.bitcast(x, integers) for x in (args[0], _constant(kind, 0.5**0.5)))
+        kind, shift = args[0].type, constant(integers, mantissa)
+        bits, low = (builder.bitcast(x, integers) for x in (args[0], constant(kind, 0.5**0.5)))
         exponent = builder.ashr(builder.sub(bits, low), shift)
         rest = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), kind)
         return context.make_tuple(
@@ -283,14 +318,14 @@ def transpose(_: Any, source: Any, target: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         def lines(kind: Any, array: Any, first: Any, across: Any) -> list:
             rows = (builder.add(first, first.type(line)) for line in range(BLOCK))
-            return [_pointer(context, builder, kind, array, [at, across], BLOCK) for at in rows]
+            return [pointer(context, builder, kind, array, [at, across], BLOCK) for at in rows]
 
         half = BLOCK // 2
         weave = [lane + side for lane in range(BLOCK) for side in (0, BLOCK)]
         rows = [builder.load(line, align=4) for line in lines(source, args[0], args[2], args[3])]
         for _round in range(half.bit_length()):
             rows = [
-                _shuffle(builder, rows[line], rows[line + half], order)
+                shuffle(builder, rows[line], rows[line + half], order)
                 for line in range(half)
                 for order in (weave[:BLOCK], weave[BLOCK:])
             ]

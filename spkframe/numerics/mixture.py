@@ -70,6 +70,8 @@ class Mixture(Model):
     def rows(self, block: range) -> np.ndarray:
         """The kernels that fill these places, in the order of `kernels`."""
         shared, private = split_block(block, self.shared)
+        if block.stop <= self.shared:
+            return np.arange(block.start, block.stop)
         firsts = self.shared + self.private * np.arange(len(self.weights))
         own = firsts[:, None] + np.arange(private.start, private.stop)
         return np.concatenate([np.arange(shared.start, shared.stop), own.ravel()])
@@ -90,7 +92,7 @@ class Mixture(Model):
         """An E-step for GEM that recomputes only the block that was last re-estimated."""
         from spkframe.numerics.density_cache import DensityCache
 
-        return DensityCache(frames, self)
+        return DensityCache(frames)
 
     def weights_from(self, counts: np.ndarray) -> np.ndarray:
         return floored_weights(counts, self.weight_floor)

@@ -8,11 +8,11 @@ def floored_weights(counts: np.ndarray, floor: float, total: float = 1.0) -> np.
 
     This is Eq. 82 of Li, Gong and Haton 1995, corrected so that it sums to one.
     """
-    free = counts + 1e-200  # a row of zeros becomes uniform
-    while True:
-        remainder = total - floor * (free == 0).sum(-1, keepdims=True)
-        weights = free * (remainder / (free.sum(-1, keepdims=True) + 1e-300))
-        low = (weights < floor) & (free > 0)
-        if not low.any():
-            return np.maximum(weights, floor)
-        free[low] = 0
+    counts = counts + 1e-200  # a row of zeros becomes uniform
+    weights = counts * (total / counts.sum(-1, keepdims=True))
+    free, before = weights >= floor, counts.size
+    while (remaining := np.count_nonzero(free)) < before:
+        remainder = total - floor * (counts.shape[-1] - free.sum(-1))
+        weights = counts * (remainder / (np.vecdot(counts, free) + 1e-250))[..., None]
+        free, before = free & (weights >= floor), remaining
+    return np.where(free, weights, floor)
