@@ -7,7 +7,7 @@ files. What training makes of them (a `Model`, an `Encoder`) is an immutable dat
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -39,7 +39,7 @@ class Frontend(Stored, ABC):
     def frames(self, recording: Recording) -> np.ndarray:
         """Frames × dimensions. Raises `NoSpeechError` or `UnreadableError`."""
 
-    def frames_of_each(self, recordings: Sequence[Recording]) -> Iterator[np.ndarray | Refusal]:
+    def frames_of_each(self, recordings: Iterable[Recording]) -> Iterator[np.ndarray | Refusal]:
         """What `frames` returns or raises for each. Override it if several are quicker together."""
         for recording in recordings:
             try:

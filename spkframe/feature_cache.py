@@ -12,7 +12,7 @@ import numpy as np
 
 from spkframe.contracts import Frontend
 from spkframe.data.recording import Recording
-from spkframe.errors import NoSpeechError, UnreadableError
+from spkframe.errors import NoSpeechError, Refusal, UnreadableError
 from spkframe.files import cache_folder, replacing
 from spkframe.progress import progress
 from spkframe.stored import digest
@@ -85,27 +85,28 @@ def _mapped(path: Path, precision: type, shape: list[int]) -> np.ndarray:
 def _readings(frontend: Frontend, batch: list[Recording], outcomes: list) -> Iterator[np.ndarray]:
     dims = None
     with progress("reading", len(batch), "file") as bar:
-        for frames in frontend.frames_of_each(batch):
-            try:
-                if isinstance(frames, Exception):
-                    raise frames
-                dims = dims or frames.shape[1]
-                check_dimensions(frames, dims)
-            except (NoSpeechError, UnreadableError) as error:
-                outcomes.append(Failure(isinstance(error, NoSpeechError), str(error)))
+        for found in frontend.frames_of_each(batch):
+            frames = checked(found, dims)
+            if isinstance(frames, Exception):
+                outcomes.append(Failure(isinstance(frames, NoSpeechError), str(frames)))
             else:
+                dims = frames.shape[1]
                 outcomes.append(len(frames))
                 yield frames
             bar.update()
 
 
-def check_dimensions(frames: np.ndarray, dims: int) -> None:
+def checked(frames: np.ndarray | Refusal, dims: int | None) -> np.ndarray | Refusal:
+    """What a front-end gave, or else why its shape will not do."""
+    if isinstance(frames, Exception):
+        return frames
     if not len(frames):
-        raise NoSpeechError("it has no frames")
+        return NoSpeechError("it has no frames")
     if frames.shape[1] > MOST_DIMENSIONS:
-        raise UnreadableError(
+        return UnreadableError(
             f"its frames have {frames.shape[1]} dimensions, and the limit is {MOST_DIMENSIONS}; "
             "are they stored as dimensions × frames?"
         )
-    if frames.shape[1] != dims:
-        raise UnreadableError(f"its frames have {frames.shape[1]} dimensions, and others {dims}")
+    if dims not in (None, frames.shape[1]):
+        return UnreadableError(f"its frames have {frames.shape[1]} dimensions, and others {dims}")
+    return frames

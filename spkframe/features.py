@@ -50,7 +50,10 @@ def extract(
     if cache:
         prune_cache()
     ordered = [sorted(corpus, key=lambda utterance: utterance.speaker) for corpus in corpora]
-    batches = [[corpus[rows] for rows in _batches(corpus)] if corpus else [] for corpus in ordered]
+    batches = [
+        [corpus[rows] for rows in by_size([u.recording for u in corpus], SHARD_BYTES)]
+        for corpus in ordered
+    ]
     work = [[utterance.recording for utterance in batch] for each in batches for batch in each]
     placed = engine.place(
         partial(read_batch, frontend, code_version(frontend), cache),
@@ -77,16 +80,18 @@ def extract(
     return speech
 
 
-def _batches(corpus: Sequence[Utterance]) -> list[slice]:
-    uses = Counter(utterance.recording.path for utterance in corpus)
-    sizes = np.ones(len(corpus))
-    for row, recording in enumerate(utterance.recording for utterance in corpus):
+def by_size(recordings: Sequence[Recording], most_bytes: int) -> list[slice]:
+    """Neighbours in batches of about that size or less."""
+    if not recordings:
+        return []
+    uses, sizes = Counter(recording.path for recording in recordings), np.ones(len(recordings))
+    for row, recording in enumerate(recordings):
         with suppress(OSError, ValueError):
             if recording.array is not None:
                 sizes[row] += recording.array.nbytes
             elif recording.path:
                 sizes[row] += recording.path.stat().st_size / uses[recording.path]
-    return balanced_batches(sizes, SHARD_BYTES)
+    return balanced_batches(sizes, most_bytes)
 
 
 def _anchored(recording: Recording) -> Recording:

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,18 +20,26 @@ from spkframe.data.recording import Recording
 from spkframe.data.utterance import loosely
 from spkframe.decisions import Decision
 from spkframe.engine import cores, single_threaded_blas, threaded
-from spkframe.errors import NoSpeechError, SpkframeError, UnreadableError, remedy_for, require
-from spkframe.feature_cache import check_dimensions
+from spkframe.errors import (
+    NoSpeechError,
+    Refusal,
+    SpkframeError,
+    UnreadableError,
+    remedy_for,
+    require,
+)
+from spkframe.features import by_size
 from spkframe.frames import Frames
 from spkframe.numerics.array_tiles import ThriftyTiles
 from spkframe.numerics.encoders import Encoder
 from spkframe.numerics.thrift import thrifty
+from spkframe.pieces import Pieces
 from spkframe.registry import unknown
 from spkframe.shard import Shard
 from spkframe.stored import Stored
 
-PIECE_SECONDS = 300
-"""Longer recordings are scored a piece at a time, which bounds memory."""
+BATCH_BYTES = 2 << 20
+"""Of recordings that one thread judges together."""
 
 
 @dataclass(repr=False, eq=False)
@@ -132,7 +140,9 @@ class Recogniser(Stored):
 
     def likelihoods(self, audio: Audio, *, rate: int | None = None) -> dict[str, float]:
         """The model's sum for each speaker before any scorer: for densities, the log-likelihood."""
-        evidence = self._evidence_of(_only(self._recordings(audio, rate), "it on each"))
+        (evidence,) = self._evidence_of([_only(self._recordings(audio, rate), "it on each")])
+        if isinstance(evidence, Exception):
+            raise evidence
         units = self.model.is_density * self.encoder.log_jacobian * evidence.lengths[0]
         return dict(
             zip(self.speakers, (evidence.sums[0, self.cohort :] + units).tolist(), strict=True)
@@ -142,17 +152,19 @@ class Recogniser(Stored):
     def enrol(self, speaker: str, audio: Audio, *, rate: int | None = None) -> Self:
         """Add a speaker, or add to what is known of one. `save` makes it last."""
         self._require_free_scorer()
-        name, spoken, problems = speaker_name(speaker), list[np.ndarray](), []
+        name = speaker_name(speaker)
         if name not in self.speakers:
             for twin in (known for known in self.speakers if loosely(known) == loosely(name)):
                 raise SpkframeError(
                     f"{twin} is enrolled; spell it so, or choose a clearly different name"
                 )
-        for recording in self._recordings(audio, rate, name):
-            try:
-                spoken += self._pieces(recording)
-            except (NoSpeechError, UnreadableError) as error:
-                problems.append(f"\n  {recording.name}: {error}")
+        pieces = Pieces(self.frontend, self.dims, self._recordings(audio, rate, name))
+        spoken = [self.encoder(frames) for some in pieces for _, frames in some]
+        problems = [
+            f"\n  {recording.name}: {refusal}"
+            for index, recording in enumerate(pieces.recordings)
+            if (refusal := pieces.refusal(index))
+        ]
         require(not problems, f"{name} was not enrolled; mend or leave out:{''.join(problems)}")
         require(spoken, f"give at least one recording of {name}")
         speakers = tuple(dict.fromkeys([*self.speakers, name]))
@@ -229,45 +241,35 @@ class Recogniser(Stored):
     def _decisions(
         self, found: Iterable[Recording], decide: Callable[[Decision, np.ndarray], Decision]
     ) -> Iterator[Decision]:
-        def judge(recording: Recording) -> Decision:
+        def judge(recording: Recording, evidence: Evidence | Refusal) -> Decision:
             whole = replace(recording, start=None, end=None)
             blank = Decision(whole.name, start=recording.start, end=recording.end)
-            try:
-                return decide(blank, self.scores(self._evidence_of(recording))[0])
-            except NoSpeechError as error:
-                return replace(blank, reason="no_speech", detail=str(error))
-            except UnreadableError as error:
-                return replace(blank, reason="unreadable", detail=str(error))
+            if isinstance(evidence, Evidence):
+                return decide(blank, self.scores(evidence)[0])
+            reason = "no_speech" if isinstance(evidence, NoSpeechError) else "unreadable"
+            return replace(blank, reason=reason, detail=str(evidence))
 
         waiting = iter(found)
-        while batch := list(islice(waiting, 16 * cores())):
+        while recordings := list(islice(waiting, 64 * cores())):
+            batches = [recordings[rows] for rows in by_size(recordings, BATCH_BYTES)]
             with single_threaded_blas():
-                decisions = list(threaded(judge, batch))
-            yield from decisions
+                evidence = list(threaded(self._evidence_of, batches))
+            yield from map(judge, recordings, chain(*evidence))
 
     @thrifty()
-    def _evidence_of(self, recording: Recording) -> Evidence:
-        parts = [
-            (self.model.scores(_shard([frames], 0)), len(frames))
-            for frames in self._pieces(recording)
+    def _evidence_of(self, recordings: list[Recording]) -> list[Evidence | Refusal]:
+        pieces = Pieces(self.frontend, self.dims, recordings)
+        sums = np.zeros((len(recordings), 1, len(self.enrolled)))
+        lengths = np.zeros((len(recordings), 1), int)
+        for some in pieces:
+            owners = [index for index, _ in some]
+            shard = _shard([self.encoder(frames) for _, frames in some], 0)
+            np.add.at(sums[:, 0], owners, self.model.scores(shard))
+            np.add.at(lengths[:, 0], owners, shard.lengths)
+        return [
+            pieces.refusal(index) or Evidence(sums[index], lengths[index], self.enrolled)
+            for index in range(len(recordings))
         ]
-        sums, lengths = zip(*parts, strict=True)
-        return Evidence(np.sum(sums, axis=0), np.array([sum(lengths)]), self.enrolled)
-
-    def _pieces(self, recording: Recording) -> Iterator[np.ndarray]:
-        """A recording's frames in the model's units."""
-        heard, silence = False, NoSpeechError("it has no samples")
-        for piece in recording.windows(PIECE_SECONDS) if self.frontend.reads_audio else [recording]:
-            try:
-                frames = self.frontend.frames(piece)
-                check_dimensions(frames, self.dims)
-            except NoSpeechError as error:
-                silence = error
-            else:
-                heard = True
-                yield self.encoder(frames)
-        if not heard:
-            raise silence
 
     def _index(self, speaker: str) -> int:
         if (name := speaker_name(speaker)) not in self.speakers:

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import spkframe
 from helpers import write_voice
-from spkframe import SpkframeError, storage
+from spkframe import SpkframeError, pieces, storage
 from spkframe.data.demo import speak
 from spkframe.sklearn import SpeakerClassifier
 
@@ -50,6 +50,24 @@ def test_arrays_and_files_get_the_same_decision(default_model, tmp_path):
         dict(decisions[2].ranking).values(), reverse=True
     )
     assert "sample rate" in model.identify(samples).detail
+
+
+def test_recordings_judged_together_keep_their_own_results(default_model, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_SECONDS", 3)
+    monkeypatch.setattr(pieces, "HELD_FRAMES", 400)
+    model, silence = spkframe.load(default_model), np.zeros(48_000, np.float32)
+    paused = np.concatenate([clip(5)[0], silence, clip(5, take=8)[0]])
+    broken = np.concatenate([clip(6)[0], 1e30 * clip(6)[0]])
+    audio = [clip(1), silence, paused, spkframe.Recording(Path("gone.wav")), broken, clip(2)]
+    together = list(model.identify_all(audio, rate=16_000))
+    assert [decision.speaker or decision.reason for decision in together] == [
+        *("speaker1", "no_speech", "speaker5"),
+        *("unreadable", "unreadable", "speaker2"),
+    ]
+    alone = [model.identify(each, rate=16_000).score for each in audio]
+    assert [decision.score for decision in together] == pytest.approx(alone, abs=1e-4)
+    halves = [model.likelihoods(clip(5, take))["speaker5"] for take in (9, 8)]
+    assert model.likelihoods(paused, rate=16_000)["speaker5"] == pytest.approx(sum(halves), 1e-4)
 
 
 def test_verification(default_model):

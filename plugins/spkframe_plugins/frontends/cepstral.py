@@ -2,7 +2,7 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -94,17 +94,19 @@ class Cepstral(Frontend):
             raise frames
         return frames
 
-    def frames_of_each(self, recordings: Sequence[Recording]) -> Iterator[np.ndarray | Refusal]:
+    def frames_of_each(self, recordings: Iterable[Recording]) -> Iterator[np.ndarray | Refusal]:
         if type(self).frames is not Cepstral.frames:
             yield from super().frames_of_each(recordings)
             return
         group, frames = [], 0
-        for number, recording in enumerate(recordings, 1):
+        for recording in recordings:
             group.append(heard := self._listen(recording))
             frames += sum(analysis.shape[1] for analysis in heard.analyses)
-            if frames >= GROUP_FRAMES or number == len(recordings):
+            if frames >= GROUP_FRAMES:
                 yield from self._frames_of(group)
                 group, frames = [], 0
+        if group:
+            yield from self._frames_of(group)
 
     @np.errstate(over="ignore", invalid="ignore")  # `find_speech` refuses what overflows
     def _listen(self, recording: Recording) -> _Heard:
