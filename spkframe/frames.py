@@ -145,7 +145,8 @@ class Frames:
         firsts = (np.cumsum(self.lengths) - self.lengths)[np.cumsum(self.sizes) - self.sizes]
         parts = np.split(positions[order], positions[order].searchsorted(firsts[1:]))
         local = [part - first for part, first in zip(parts, firsts, strict=True)]
-        return np.concatenate(list(self.engine.map(_take, self.shards, local)))[np.argsort(order)]
+        found = np.concatenate(list(self.engine.map(_take, self.shards, local)))
+        return found if (np.diff(order) > 0).all() else found[np.argsort(order)]
 
 
 def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:

@@ -95,7 +95,7 @@ class Cepstral(Frontend):
         return frames
 
     def frames_of_each(self, recordings: Iterable[Recording]) -> Iterator[np.ndarray | Refusal]:
-        if type(self).frames is not Cepstral.frames:
+        if type(self).frames is not Cepstral.frames:  # a subclass has more to do to each
             yield from super().frames_of_each(recordings)
             return
         group, frames = [], 0
@@ -134,8 +134,10 @@ class Cepstral(Frontend):
             analysis, recordings, analyser.framing, self.speech, self.speech_range_db
         )
         frames = self._lift(self._cepstra(analysis[detection.SUMMARIES :], sound))
+        stretches = recordings.cut(sound.usable)
+        del analysis, sound  # hours of audio are large
         if self.deltas:
-            frames = np.hstack([frames, trajectories.deltas(frames, recordings.cut(sound.usable))])
+            frames = np.hstack([frames, trajectories.deltas(frames, stretches)])
         frames, recordings = frames.compress(spoken, axis=0), recordings.only(spoken)
         if self.mean_share:
             frames -= self.mean_share * trajectories.means(frames, recordings)
@@ -173,7 +175,7 @@ class Cepstral(Frontend):
     @property
     def _framing(self) -> Framing:
         rate = self.rate or (WIDE_RATE if self._is_wide else NARROW_RATE)
-        return Framing.timed(rate, self.window_ms, self.hop_ms)
+        return Framing(rate, round(rate * self.window_ms / 1000), round(rate * self.hop_ms / 1000))
 
     def _require_range(self, key: str, least: float, most: float, also: str = "") -> None:
         value, allowed = getattr(self, key), f"{also}{least:g} to {most:g}"

@@ -1,7 +1,6 @@
 """How samples are cut into overlapping frames."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +12,6 @@ class Framing(NamedTuple):
     rate: int
     size: int
     hop: int
-
-    @staticmethod
-    @cache
-    def timed(rate: int, window_ms: float, hop_ms: float) -> "Framing":
-        return Framing(rate, round(rate * window_ms / 1000), round(rate * hop_ms / 1000))
 
     @property
     def fft_size(self) -> int:

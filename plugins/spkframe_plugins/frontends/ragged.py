@@ -46,10 +46,8 @@ class Ragged:
         return np.minimum(wanted, self.spread(self.starts + self.lengths - 1))
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        sums, filled = (
-            np.zeros((*values.shape[:-1], len(self.lengths)), values.dtype),
-            self.lengths > 0,
-        )
+        filled = self.lengths > 0
+        sums = np.zeros((*values.shape[:-1], len(filled)), values.dtype)
         sums[..., filled] = np.add.reduceat(values, self.starts[filled], axis=-1)
         return sums
 

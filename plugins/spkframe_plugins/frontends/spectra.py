@@ -21,13 +21,8 @@ NUMPY_SAMPLES = 30_000
 
 def sample_terms(sample: Any, before: Any, pre_emphasis: Any) -> tuple:
     """A centred sample's pre-emphasised value, and what it adds to each of the means."""
-    step = sample - before
-    return (
-        sample - pre_emphasis * before,
-        sample * sample,
-        step * step,
-        (sample > 0) != (before > 0),
-    )
+    step, crosses = sample - before, (sample > 0) != (before > 0)
+    return sample - pre_emphasis * before, sample * sample, step * step, crosses
 
 
 @dataclass(frozen=True, eq=False)

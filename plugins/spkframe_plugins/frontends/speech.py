@@ -54,9 +54,8 @@ class Sound:
 
     def _level_of(self, row: int) -> np.ndarray:
         energies = self.analysis[row][self.usable]
-        return self.recordings.spread(
-            self.kept.ranked(energies, level_rank(self.kept, self.framing))
-        )
+        levels = self.kept.ranked(energies, level_rank(self.kept, self.framing))
+        return self.recordings.spread(levels)
 
 
 Detector = Callable[[Sound, float], np.ndarray]
@@ -80,7 +79,7 @@ DETECTORS: dict[str, Detector] = {
 def analyser(
     framing: Framing, pre_emphasis: float, filters: np.ndarray, magnitudes: bool = False
 ) -> Analyser:
-    """One that analysis the voice band, as it was before pre-emphasis, and applies `filters`."""
+    """One that measures the voice band, as it was before pre-emphasis, and applies `filters`."""
     low, high = VOICE_BAND_HZ
     hz = framing.frequencies
     emphasis = abs(1 - pre_emphasis * np.exp(2j * np.pi * hz / framing.rate)) ** 2
@@ -114,13 +113,13 @@ def find_speech(
             brief = heard.kept.lengths[index] < framing.frames_in(600)
             doubt = ", or one sound too short to judge" if brief else ""
             return NoSpeechError(f"no speech: only steady noise or hum{doubt}")
-        return too_short() if lengths[index] < least else None
+        if lengths[index] < least:
+            return NoSpeechError(
+                f"no speech: silent, or too short to judge (under {MIN_SPEECH_MS} ms)"
+            )
+        return None
 
     return sound, spoken, [refusal(index) for index in range(len(lengths))]
-
-
-def too_short() -> NoSpeechError:
-    return NoSpeechError(f"no speech: silent, or too short to judge (under {MIN_SPEECH_MS} ms)")
 
 
 def level_rank(recordings: Ragged, framing: Framing) -> np.ndarray:
