@@ -143,20 +143,16 @@ def em() -> Iterator[Row]:
 
 
 def gem() -> Iterator[Row]:
-    def row(kernels: int, goal: float) -> Row:
-        task, start = prepared(workload(False), kernels=kernels)
+    def row(frames: Frames, kernels: int, goal: float) -> Row:
+        task, start = prepared(frames, kernels=kernels)
         epochs, iterations = (component("algo", name).steps(task, start) for name in ("gem", "em"))
         with single_threaded_blas():
             times, _ = race(lambda: list(islice(epochs, 4)), lambda: list(islice(iterations, 4)), 4)
-        return Row(
-            f"exact GEM epoch, {kernels} kernels",
-            "our EM iteration",
-            times[0] / 4,
-            times[1] / 4,
-            goal,
-        )
+        work = f"exact GEM epoch, {kernels} kernels, {frames.count:,} frames"
+        return Row(work, "our EM iteration", times[0] / 4, times[1] / 4, goal)
 
-    yield from (row(32, 1 / 2), row(128, 1 / 3))
+    for frames in (workload(False), speech("phrases/all.csv")):
+        yield from (row(frames, 32, 1 / 2), row(frames, 128, 1 / 3))
 
 
 def acceleration() -> Iterator[Row]:

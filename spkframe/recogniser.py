@@ -253,8 +253,9 @@ class Recogniser(Stored):
         while recordings := list(islice(waiting, 64 * cores())):
             batches = [recordings[rows] for rows in by_size(recordings, BATCH_BYTES)]
             with single_threaded_blas():
-                evidence = list(threaded(self._evidence_of, batches))
-            yield from map(judge, recordings, chain(*evidence))
+                evidence = chain(*threaded(self._evidence_of, batches))
+                decisions = list(map(judge, recordings, evidence))
+            yield from decisions
 
     @thrifty()
     def _evidence_of(self, recordings: list[Recording]) -> list[Evidence | Refusal]:

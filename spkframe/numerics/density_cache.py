@@ -72,7 +72,7 @@ class DensityCache:
         if len(block) > self.widest:
             self._lay_out(model, len(block))
         rows = model.rows(self.stale)
-        natural = model.kernels[rows].natural
+        natural = model.natural[rows]
         if self.natural.dtype == np.float32 and precision_for(natural) is np.float64:
             self._lay_out(model, self.widest)
             return self(model, block)

@@ -55,8 +55,12 @@ class Mixture(Model):
         return bool(self.shared) or not self.kernels.independent
 
     @cached_property
+    def natural(self) -> np.ndarray:
+        return self.kernels.natural
+
+    @cached_property
     def bank(self) -> Bank:
-        return Bank(self.kernels.terms, self.kernels.natural, np.log(self.weights), self.shared)
+        return Bank(self.kernels.terms, self.natural, np.log(self.weights), self.shared)
 
     @property
     def training_weights(self) -> np.ndarray:
@@ -114,10 +118,12 @@ class Mixture(Model):
         fresh, weights = self.kernels_from(moments, rows), self.weights_from(stats.counts)
         kernels = self.kernels.replacing(rows, fresh) if block else fresh
         updated = replace(self, kernels=kernels, weights=weights, counts=stats.counts)
+        natural = fresh.natural
+        change = natural - self.natural[rows]
         if block:
-            change = fresh.natural - self.kernels[rows].natural
-        else:
-            change = updated.bank.natural - self.bank.natural
+            natural, changed = self.natural.copy(), natural
+            natural[rows] = changed
+        vars(updated)["natural"] = natural  # or the cached property would work out every row again
         gain = (moments * change).sum() + (stats.counts * np.log(weights / self.weights)).sum()
         updated, reseeded = updated._reseeding(rows[moments[:, 0] < EMPTY])
         return updated, {"delta_q": gain / stats.counts.sum(), "reseeded": reseeded}
