@@ -18,11 +18,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from common import CORPORA, DATA, SHARED, SPKFRAME, call, print_header, print_row, run
 from numpy.testing import assert_allclose
+from scipy.fft import dct
+from scipy.linalg import null_space
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.mixture import GaussianMixture
 
-from spkframe import Engine, Frames, Task, component, optimise
+from spkframe import Engine, Frames, Recording, Task, component, optimise
 from spkframe.data.corpus import read_corpus
 from spkframe.engine import single_threaded_blas
 from spkframe.features import extract
@@ -232,8 +234,35 @@ def scoring() -> Iterator[Row]:
 def mfcc() -> Iterator[Row]:
     import librosa
 
+    framing = {"n_fft": 512, "win_length": 400, "hop_length": 160, "center": False}
+    bank = {"n_mels": 40, "fmin": 20, "fmax": 7600, "htk": True, "mel_norm": None}
+
+    def peer(samples: np.ndarray, rate: float) -> np.ndarray:
+        settings: dict[str, Any] = {"n_mfcc": 21, "window": "hamming", **framing, **bank}
+        cepstra = librosa.feature.mfcc(y=samples, sr=rate, **settings)[1:]
+        return np.vstack([cepstra, librosa.feature.delta(cepstra, width=5, mode="nearest")]).T
+
+    def check(recordings: list[Recording]) -> None:
+        """Without our pre-emphasis, on recordings that lose no frame as a click."""
+        plain, pairs = component("frontend", "mfcc", pre_emphasis=0.0, speech="none"), []
+        margin = (512 - 400) // 2  # librosa centres the window in the FFT
+        for recording in recordings:
+            samples = np.concatenate(list(recording.blocks(16_000)))
+            ours = plain.frames(Recording(array=samples[margin:-margin], rate=16_000))
+            theirs = peer(samples, 16_000)
+            if ours.shape == theirs.shape:
+                pairs.append((ours * 10 / np.log(10), theirs))
+        # librosa leaves each frame its DC, which shows in the lowest filter alone.
+        rest = null_space(dct(np.eye(40)[:1], norm="ortho")[:, 1:21])
+        ours, theirs = (
+            np.vstack(side).reshape(-1, 2, 20) @ rest for side in zip(*pairs, strict=True)
+        )
+        # The median, as each side floors the logarithms of the quietest frames in its own way.
+        assert (np.median(abs(ours - theirs), axis=0) < 0.02 * theirs.std(0)).all()
+
     def row(manifest: str) -> Row:
         corpus, frontend = read_corpus(DATA / manifest), component("frontend", "mfcc")
+        check([utterance.recording for utterance in corpus[::10]])
 
         def ours() -> None:
             with single_threaded_blas():
@@ -241,17 +270,7 @@ def mfcc() -> Iterator[Row]:
 
         def theirs() -> None:
             for utterance in corpus:
-                samples, rate = librosa.load(str(utterance.recording.path), sr=None)
-                cepstra = librosa.feature.mfcc(
-                    y=samples,
-                    sr=rate,
-                    n_mfcc=20,
-                    n_fft=512,
-                    win_length=400,
-                    hop_length=160,
-                    n_mels=40,
-                )
-                librosa.feature.delta(cepstra, mode="nearest")
+                peer(*librosa.load(str(utterance.recording.path), sr=None))
 
         return Row(
             f"files to MFCCs, {manifest.partition('/')[0]}", "librosa", *race(ours, theirs)[0], 5
