@@ -7,8 +7,9 @@ import numpy as np
 from common import DATA, print_header, print_row
 
 import spkframe
-from spkframe import Recogniser, Recording, impostors
+from spkframe import Recogniser, Recording
 from spkframe.data.corpus import read_corpus
+from spkframe.training import impostors
 
 SEEDS = 5
 BACKGROUND = DATA / "background/all.csv"

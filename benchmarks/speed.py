@@ -25,9 +25,9 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.mixture import GaussianMixture
 
 from spkframe import Engine, Frames, Recording, Task, component, optimise
+from spkframe.base.threads import single_threaded_blas
 from spkframe.data.corpus import read_corpus
-from spkframe.engine import single_threaded_blas
-from spkframe.features import extract
+from spkframe.features.extraction import extract
 
 FRAMES = 125_000
 PEER = [

@@ -4,26 +4,27 @@
 NumPy alone: Numba, Hydra and MLflow load when they are first needed.
 """
 
-from spkframe.contracts import (
-    Algorithm,
-    Diagnostics,
-    Evidence,
-    Family,
-    Frontend,
-    Initialiser,
-    Model,
-    Scorer,
-    Step,
-)
+from spkframe.base.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
+from spkframe.base.stored import Stored, field_values
+from spkframe.base.threads import cores, threaded
+from spkframe.contracts.algorithm import Algorithm, Step
+from spkframe.contracts.family import Family, Task
+from spkframe.contracts.hookspecs import hookimpl
+from spkframe.contracts.initialiser import Initialiser
+from spkframe.contracts.model import Diagnostics, Model
+from spkframe.contracts.registry import component, lookup
+from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.data.recording import Recording
-from spkframe.decisions import Decision
-from spkframe.engine import Engine, cores, threaded
-from spkframe.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
-from spkframe.frames import Frames
-from spkframe.hookspecs import hookimpl
+from spkframe.features.encoders import Encoder, Standardiser
+from spkframe.features.engine import Engine
+from spkframe.features.frames import Frames
+from spkframe.features.frontend import Frontend
+from spkframe.features.shard import Shard
+from spkframe.features.splits import hold_out
+from spkframe.mixtures.mixture import Mixture
 from spkframe.numerics.array_tiles import ArrayTiles
 from spkframe.numerics.clustering import cell_moments, lloyd, nearest_bank, thinned
-from spkframe.numerics.encoders import Encoder, Standardiser
+from spkframe.numerics.compile_budget import worth_compiling
 from spkframe.numerics.kernels import (
     DiagonalKernels,
     FullKernels,
@@ -32,19 +33,14 @@ from spkframe.numerics.kernels import (
     diagonal_gradient,
     linear_terms,
 )
-from spkframe.numerics.mixture import Mixture
 from spkframe.numerics.odds import log_odds
 from spkframe.numerics.statistics import Statistics
-from spkframe.numerics.thrift import worth_compiling
 from spkframe.numerics.tiles import Bank, Sums, Tiles
 from spkframe.numerics.weights import floored_weights
-from spkframe.recipe import train
-from spkframe.recogniser import Recogniser, load
-from spkframe.registry import component, lookup
-from spkframe.shard import Shard
-from spkframe.splits import hold_out
-from spkframe.stored import Stored, field_values
-from spkframe.training import Task, optimise
+from spkframe.recognition.decisions import Decision
+from spkframe.recognition.recogniser import Recogniser, load
+from spkframe.training.loop import optimise
+from spkframe.training.recipe import train
 
 __all__ = [
     "Algorithm",

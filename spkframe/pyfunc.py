@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.decisions import Decision
-from spkframe.recogniser import load
+from spkframe.recognition.decisions import Decision
+from spkframe.recognition.recogniser import load
 
 
 class Served:

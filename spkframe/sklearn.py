@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from spkframe.audio_arguments import utterances
-from spkframe.errors import require
-from spkframe.frames import Frames
-from spkframe.recipe import Recipe
+from spkframe.base.errors import require
+from spkframe.data.arguments import utterances
+from spkframe.features.frames import Frames
+from spkframe.training.recipe import Recipe
 
 
 class SpeakerClassifier(ClassifierMixin, BaseEstimator):

@@ -11,18 +11,23 @@ from typing import Any
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from spkframe import storage
-from spkframe.contracts import Algorithm, Evidence, Family, Frontend, Initialiser, Model, Scorer
+from spkframe.base.errors import NoSpeechError, SpkframeError
+from spkframe.base.stored import digest
+from spkframe.contracts import storage
+from spkframe.contracts.algorithm import Algorithm
+from spkframe.contracts.family import Family, Task
+from spkframe.contracts.initialiser import Initialiser
+from spkframe.contracts.model import Model
+from spkframe.contracts.registry import algorithms_for, lookup, registry
+from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.data.demo import speak
 from spkframe.data.recording import Recording
-from spkframe.engine import Engine
-from spkframe.errors import NoSpeechError, SpkframeError
-from spkframe.frames import Frames
+from spkframe.features.engine import Engine
+from spkframe.features.frames import Frames
+from spkframe.features.frontend import Frontend
+from spkframe.features.shard import Shard
 from spkframe.numerics.kernels import Kernels
-from spkframe.registry import algorithms_for, lookup, registry
-from spkframe.shard import Shard
-from spkframe.stored import digest
-from spkframe.training import Task, optimise
+from spkframe.training.loop import optimise
 
 SPEAKERS = 4
 

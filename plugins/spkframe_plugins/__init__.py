@@ -27,11 +27,11 @@ from spkframe_plugins.initialisers.random import Random
 from spkframe_plugins.models.categorical import CategoricalPmn
 from spkframe_plugins.models.mixtures import Gmm, Pmn
 from spkframe_plugins.models.parzen import Parzen
-from spkframe_plugins.models.poe import Poe
-from spkframe_plugins.models.schmm import Schmm
+from spkframe_plugins.models.poe.family import Poe
+from spkframe_plugins.models.schmm.family import Schmm
 from spkframe_plugins.models.sigma_pnn import SigmaPnn
 from spkframe_plugins.models.tying import SphericalKernels, TiedKernels
-from spkframe_plugins.models.voiceprint import Voiceprint
+from spkframe_plugins.models.voiceprint.family import Voiceprint
 from spkframe_plugins.models.vq import Vq
 from spkframe_plugins.scorers.bayes import Bayes
 from spkframe_plugins.scorers.linear import Linear

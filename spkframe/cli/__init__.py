@@ -8,8 +8,8 @@ import signal
 import sys
 from importlib.metadata import version
 
-from spkframe import interrupts
-from spkframe.errors import SpkframeError, remedy_for
+from spkframe.base import interrupts
+from spkframe.base.errors import SpkframeError, remedy_for
 
 FAILED = 2
 

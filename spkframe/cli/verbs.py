@@ -9,12 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from spkframe.audio_arguments import speaker_name
+from spkframe.base.errors import require
 from spkframe.cli import FAILED
-from spkframe.decisions import Decision
-from spkframe.errors import require
-from spkframe.recogniser import Recogniser, load
-from spkframe.registry import algorithms_for, registry
+from spkframe.contracts.registry import algorithms_for, registry
+from spkframe.data.arguments import speaker_name
+from spkframe.recognition.decisions import Decision
+from spkframe.recognition.recogniser import Recogniser, load
 
 REJECTED = 1
 ARGUMENTS: dict[str, dict[str, Any]] = {

@@ -1,0 +1,1 @@
+"""Recordings, corpora and lists, in the formats that people have them."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.errors import UnreadableError
+from spkframe.base.errors import UnreadableError
 
 _MATRIX = rb"\0B(?P<kind>[FD][MV]|CM[23]?) |\s*\[(?=\s+[-+.\d\]])"
 _ENTRY = re.compile(rb"\s*(?:[^\0- ]{1,1000} )??(?=" + _MATRIX + rb")")

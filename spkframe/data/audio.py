@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from spkframe.errors import UnreadableError
+from spkframe.base.errors import UnreadableError
 
 MAX_HOURS = 12
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.folders import read_folder, recordings_in, walk
 from spkframe.data.kaldi import is_kaldi_folder, read_kaldi_folder
 from spkframe.data.manifests import read_manifest, refuse_mixed_dimensions
 from spkframe.data.utterance import Utterance
-from spkframe.errors import SpkframeError
 
 __all__ = ["Utterance", "find_utterances", "read_corpus", "refuse_mixed_dimensions"]
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import soundfile
 
+from spkframe.base.errors import UnreadableError
 from spkframe.data.audio import Decoder, block_length
-from spkframe.errors import UnreadableError
 
 if TYPE_CHECKING:
     from spkframe.data.ffmpeg import FfmpegDecoder
@@ -121,6 +121,6 @@ class SoundfileDecoder:
 
 
 def _ffmpeg_decoder(path: Path, seconds: float) -> "FfmpegDecoder":
-    from spkframe.data.ffmpeg import FfmpegDecoder  # slow to import, and seldom needed
+    from spkframe.data.ffmpeg import FfmpegDecoder
 
     return FfmpegDecoder(path, seconds)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from spkframe.base.files import cache_folder
 from spkframe.data.prepared import made_once, write_manifest
-from spkframe.files import cache_folder
 
 RATE = 16_000
 EDITION = "voices-1"  # names the cached folder: count up when the sound or the lists change

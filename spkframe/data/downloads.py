@@ -10,11 +10,11 @@ from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
+from spkframe.base.errors import SpkframeError
+from spkframe.base.files import cache_folder
 from spkframe.data.folders import may_be_recording, visible_entries
 from spkframe.data.kaldi import is_kaldi_folder
 from spkframe.data.prepared import made_once, write_manifest
-from spkframe.errors import SpkframeError
-from spkframe.files import cache_folder
 
 DEV_CLEAN_URL = "https://www.openslr.org/resources/12/dev-clean.tar.gz"
 DEV_CLEAN_SHA256 = "76f87d090650617fca0cac8f88b9416e0ebf80350acb97b343a85fa903728ab3"

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import av
 import numpy as np
 
+from spkframe.base.errors import UnreadableError
 from spkframe.data.audio import block_length
-from spkframe.errors import UnreadableError
 
 # Containers only: FFmpeg's playlists and concatenation scripts open other files and URLs.
 CONTAINERS = "aac,ac3,aiff,amr,ape,asf,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"

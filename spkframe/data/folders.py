@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.archives import is_archive, matrix_offsets
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance, labelled
 from spkframe.data.vectors import read_head
-from spkframe.errors import SpkframeError
 
 
 def _suffixes(names: str) -> set[str]:

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.lists import LineError, check_span, local_path, read_lines
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance, labelled
-from spkframe.errors import SpkframeError
 
 
 def is_kaldi_folder(folder: Path) -> bool:

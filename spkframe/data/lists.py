@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from spkframe.errors import SpkframeError
+from spkframe.base.errors import SpkframeError
 
 
 class LineError(SpkframeError):

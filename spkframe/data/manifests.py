@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.folders import AUDIO_SUFFIXES, FEATURE_SUFFIXES
 from spkframe.data.lists import LineError, check_span, local_path
 from spkframe.data.recording import Recording
 from spkframe.data.tables import SPEAKER_COLUMNS, Row, read_numbers, read_table
 from spkframe.data.utterance import Utterance, labelled
-from spkframe.errors import SpkframeError
 
 # Numbers in these columns describe a row; as features they would give its label away.
 NOT_FEATURES = {*SPEAKER_COLUMNS, "session", "fold", "id", "index", "unnamed: 0"}

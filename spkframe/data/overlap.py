@@ -8,9 +8,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from spkframe.base.errors import SpkframeError, listed, require
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
-from spkframe.errors import SpkframeError, listed, require
 
 ROUNDING = 1e-6  # seconds by which spans that only touch may seem to overlap
 

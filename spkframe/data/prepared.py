@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from spkframe.errors import SpkframeError
+from spkframe.base.errors import SpkframeError
 
 
 def made_once(folder: Path, fill: Callable[[Path], None]) -> Path:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from spkframe.base.errors import SpkframeError, UnreadableError
 from spkframe.data.audio import MAX_HOURS, Decoder, mono_span, resampled, windowed
 from spkframe.data.vectors import as_frames, read_vectors
-from spkframe.errors import SpkframeError, UnreadableError
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.lists import LineError, read_lines
-from spkframe.errors import SpkframeError
 
 SPEAKER_COLUMNS = ("speaker", "label", "class")
 MAX_TITLE_LINES = 100

@@ -7,8 +7,8 @@ from tokenize import TokenError
 
 import numpy as np
 
+from spkframe.base.errors import UnreadableError
 from spkframe.data.archives import is_archive, matrix_offsets, read_matrix
-from spkframe.errors import UnreadableError
 
 HTK_FLOAT_KINDS = {1, 2, 3, 4, 6, 7, 8, 9, 11}  # not WAVEFORM, IREFC or DISCRETE
 HTK_COMPRESSED, HTK_CHECKSUM = 0o2000, 0o10000

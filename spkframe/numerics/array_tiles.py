@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.numerics.thrift import worth_compiling
+from spkframe.numerics.compile_budget import worth_compiling
 from spkframe.numerics.tiles import Bank, Sums, Tiles
 
 
@@ -90,7 +90,7 @@ class ArrayTiles(Tiles):
         return densities, top + self.xp.log2(densities.sum(-2))
 
 
-class ThriftyTiles(Tiles):
+class CheapestTiles(Tiles):
     """NumPy or the compiled code, whichever will be done sooner."""
 
     multiplications_a_second = 5e9

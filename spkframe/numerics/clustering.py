@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spkframe.engine import threaded
+from spkframe.base.threads import threaded
 from spkframe.numerics.kernels import linear_terms
 from spkframe.numerics.tiles import Bank, Tiles
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spkframe.stored import Stored, field_values
+from spkframe.base.stored import Stored, field_values
 
 LOG_2PI = np.log(2 * np.pi)
 NUDGE = 0.2

@@ -32,7 +32,7 @@ from spkframe.numerics.lanes import (
     total,
 )
 from spkframe.numerics.packing import read_row, write_row
-from spkframe.numerics.rota import advance, begin
+from spkframe.numerics.work_sharing import advance, begin
 
 UNIT = 2.0**65
 """Brings what `exp2` gives into the range that can be packed."""
@@ -66,10 +66,10 @@ def sweep(
     weights: np.ndarray,
     places: np.ndarray,
     sums: np.ndarray,
-    rota: np.ndarray,
+    counters: np.ndarray,
     seat: int,
 ) -> np.ndarray:
-    """Refresh the stale densities. Seat 0 of the rota returns each speaker's row of sums.
+    """Refresh the stale densities. Seat 0 of the counters returns each speaker's row of sums.
 
     `places` has the start and stop of the stale kernels, then those of the block. A row of sums has
     the likelihood, every count, and the block's moments; `sums` is room for each run's.
@@ -78,7 +78,7 @@ def sweep(
     height = len(tiles) // (len(densities) // kernels)
     phi, logs = scratch(len(terms), WIDTH, tiles), scratch(kernels, WIDTH, tiles)
     partial, scaled = scratch(sums.shape[1], BLOCK, tiles), scratch(1, kernels, tiles)
-    run = begin(rota, len(runs), seat)
+    run = begin(counters, len(runs), seat)
     while run >= 0:
         (start, stop, speaker, tile), (stale, stale_end, block, block_end) = runs[run], places
         own, scale, before = private[speaker], zero, tile * kernels
@@ -119,7 +119,7 @@ def sweep(
         for place in range(kernels):
             add_products(partial, 1 + place, scale, read_row(densities, before + place))
         _drain(partial, scaled[0], sums[run])
-        run = advance(rota, len(runs), seat)
+        run = advance(counters, len(runs), seat)
 
     by_speaker = np.zeros((len(weights), sums.shape[1]))
     for run in range(0 if seat else len(runs)):

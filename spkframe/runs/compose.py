@@ -18,14 +18,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException, ValidationError
 
-from spkframe.errors import SpkframeError
-from spkframe.recipe import CONF, Recipe
-from spkframe.registry import GROUPS, registry, unknown
+from spkframe.base.errors import SpkframeError
+from spkframe.contracts.registry import GROUPS, registry, unknown
 from spkframe.runs.corpora import Data, read_corpora
 from spkframe.runs.help import help_text
 from spkframe.runs.job import Run
 from spkframe.runs.sweep import Job, Sweep
 from spkframe.runs.tracking import Tracking, without_password
+from spkframe.training.recipe import CONF, Recipe
 
 TEXT_KEY = re.compile(
     r"data\.(train|test(\..+)?|strangers|background|background_sha256|pattern)"

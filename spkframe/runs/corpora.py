@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from spkframe.base.errors import listed, require
 from spkframe.data.corpus import Utterance, read_corpus, refuse_mixed_dimensions
 from spkframe.data.overlap import apart_from, refuse_overlap
-from spkframe.errors import listed, require
 
 Corpus = list[Utterance]
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spkframe import metrics
+from spkframe.base.errors import require
 from spkframe.data.corpus import Utterance
-from spkframe.errors import require
-from spkframe.features import Speech, extract
-from spkframe.recipe import Fit, Recipe
+from spkframe.features.extraction import Speech, extract
 from spkframe.runs.corpora import Corpora, Data
 from spkframe.runs.protocol import Items, plan
+from spkframe.scoring import metrics
+from spkframe.training.recipe import Fit, Recipe
 
 STRANGERS = "strangers"
 TRAINING_SAMPLE = 1 << 18

@@ -1,7 +1,7 @@
 """What `spkframe --help` says."""
 
-from spkframe.recipe import CONF
-from spkframe.registry import GROUPS, registry
+from spkframe.contracts.registry import GROUPS, registry
+from spkframe.training.recipe import CONF
 
 USAGE = """\
 spkframe tells who is speaking.

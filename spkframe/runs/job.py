@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spkframe.interrupts import unmasked
-from spkframe.recipe import Recipe
+from spkframe.base.interrupts import unmasked
 from spkframe.runs import results
 from spkframe.runs.corpora import Data, read_corpora
 from spkframe.runs.evaluation import evaluate
 from spkframe.runs.report import render
 from spkframe.runs.tracking import Tracking, without_password
+from spkframe.training.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkframe import splits
+from spkframe.base.errors import listed, require
 from spkframe.data.corpus import Utterance
-from spkframe.errors import listed, require
-from spkframe.features import Speech
-from spkframe.frames import Frames
+from spkframe.features import splits
+from spkframe.features.extraction import Speech
+from spkframe.features.frames import Frames
+from spkframe.features.shard import Spans
 from spkframe.runs.corpora import Data
-from spkframe.shard import Spans
 
 
 class Items(NamedTuple):

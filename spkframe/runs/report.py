@@ -12,9 +12,9 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader
 from PIL import Image
 
-from spkframe.metrics import Tradeoff
 from spkframe.runs.evaluation import Outcome, stacked
 from spkframe.runs.results import findings
+from spkframe.scoring.metrics import Tradeoff
 
 DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5)
 LENGTH_GROUPS = 5

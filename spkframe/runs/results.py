@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from spkframe import storage
-from spkframe.errors import listed
-from spkframe.files import replacing
+from spkframe.base.errors import listed
+from spkframe.base.files import replacing
+from spkframe.contracts import storage
 from spkframe.runs.evaluation import Outcome, stacked
 
 MODEL, METRICS, PREDICTIONS, HISTORY = (

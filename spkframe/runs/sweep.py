@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spkframe.errors import listed, require
-from spkframe.metrics import accuracy_interval
+from spkframe.base.errors import listed, require
 from spkframe.runs import results
 from spkframe.runs.tracking import Tracking
+from spkframe.scoring.metrics import accuracy_interval
 
 MARK, MEMBERSHIP = "sweep.json", "job.json"
 AVERAGED = (

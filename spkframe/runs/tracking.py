@@ -14,8 +14,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-from spkframe.errors import require
-from spkframe.files import replacing
+from spkframe.base.errors import require
+from spkframe.base.files import replacing
 
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -200,7 +200,7 @@ def _numbers(figures: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, f
 def _log_pyfunc(client: Any, run: str, model: Path) -> None:
     from mlflow.pyfunc import save_model
 
-    from spkframe.registry import registry
+    from spkframe.contracts.registry import registry
 
     packages = {
         option.package for group in registry().options.values() for option in group.values()

@@ -17,10 +17,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
+from spkframe.base.errors import SpkframeError, UnreadableError
 from spkframe.data.audio import windowed
 from spkframe.data.demo import speak
 from spkframe.data.recording import Recording
-from spkframe.errors import SpkframeError, UnreadableError
 
 quick = settings(derandomize=True, deadline=None, max_examples=100)
 RATE = 16_000

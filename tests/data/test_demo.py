@@ -6,11 +6,11 @@ from scipy.fft import dct
 from scipy.signal import spectrogram, welch
 from sklearn.mixture import GaussianMixture
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.corpus import read_corpus
 from spkframe.data.demo import demo_corpus, speak
 from spkframe.data.overlap import refuse_overlap
 from spkframe.data.prepared import made_once
-from spkframe.errors import SpkframeError
 
 
 def cepstra(utterance):

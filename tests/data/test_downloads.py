@@ -6,13 +6,13 @@ import zipfile
 
 import pytest
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data import downloads
 from spkframe.data.corpus import read_corpus
 from spkframe.data.downloads import fetch, librispeech_corpus
-from spkframe.errors import SpkframeError
-from spkframe.recipe import Recipe
 from spkframe.runs.corpora import Data, read_corpora
 from spkframe.runs.evaluation import evaluate
+from spkframe.training.recipe import Recipe
 
 CORPUS = ["Top/README.TXT", "Top/LICENSE", "Top/set/ann/a.wav", "Top/set/bob/b.wav"]
 

@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
+from spkframe.base.errors import SpkframeError, UnreadableError
 from spkframe.data.corpus import find_utterances, read_corpus
-from spkframe.errors import SpkframeError, UnreadableError
 
 
 def make(root, *names, content=b"RIFF\0\0\0\0"):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
+from spkframe.base.errors import SpkframeError, UnreadableError
 from spkframe.data.corpus import read_corpus
-from spkframe.errors import SpkframeError, UnreadableError
 
 quick = settings(derandomize=True, deadline=None, max_examples=50)
 CLEAN = {"wav.scp": "r a b.wav\n", "segments": "u r 0.5 -1\n", "utt2spk": "u 007\n"}

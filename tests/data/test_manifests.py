@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data.corpus import read_corpus, refuse_mixed_dimensions
-from spkframe.errors import SpkframeError
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 CLEAN = """path,speaker,session,start,end

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
+from spkframe.base.errors import SpkframeError
 from spkframe.data import overlap
 from spkframe.data.corpus import Utterance
 from spkframe.data.overlap import audio_groups, refuse_overlap
 from spkframe.data.recording import Recording
-from spkframe.errors import SpkframeError
 
 
 def utterance(*args, **options):

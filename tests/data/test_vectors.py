@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from spkframe.base.errors import UnreadableError
 from spkframe.data.corpus import find_utterances
 from spkframe.data.recording import Recording
-from spkframe.errors import UnreadableError
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 matrices = arrays(

@@ -1,11 +1,10 @@
 """Front-ends: from a recording to frames."""
 
 from spkframe import Frontend
-
-from .lpcc import Lpcc
-from .mfcc import Mfcc
-from .precomputed import Precomputed
-from .quantised import Quantised
+from spkframe_plugins.frontends.cepstral.lpcc import Lpcc
+from spkframe_plugins.frontends.cepstral.mfcc import Mfcc
+from spkframe_plugins.frontends.cepstral.quantised import Quantised
+from spkframe_plugins.frontends.precomputed import Precomputed
 
 FRONTENDS: dict[str, Frontend] = {
     "robust": Mfcc(mean_share=0.35, soft_floor_db=55),

@@ -17,8 +17,14 @@ from spkframe.numerics.lanes import (
     store,
     transpose,
 )
-
-from .spectra import CROSSINGS, DIFFERENCE, ENERGY, FILTERED, OFFSET, sample_terms
+from spkframe_plugins.frontends.spectra import (
+    CROSSINGS,
+    DIFFERENCE,
+    ENERGY,
+    FILTERED,
+    OFFSET,
+    sample_terms,
+)
 
 _sample_terms = inlined(sample_terms)
 

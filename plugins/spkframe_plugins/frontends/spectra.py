@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from spkframe import worth_compiling
-
-from .framing import Framing
+from spkframe_plugins.frontends.framing import Framing
 
 OFFSET, ENERGY, DIFFERENCE, CROSSINGS, FILTERED = range(5)
 """The rows of an analysis. Its DC, then means over the frame: energy, energy of the first
@@ -48,7 +47,7 @@ class Analyser:
             frames = np.lib.stride_tricks.sliding_window_view(run, size)[::hop]
             pieces = np.array_split(frames, 1 + len(frames) * size // NUMPY_SAMPLES)
             return np.hstack([self._in_numpy(piece) for piece in pieces])
-        from .fused_spectra import analyse
+        from spkframe_plugins.frontends.fused_spectra import analyse
 
         run = np.ascontiguousarray(run).view()
         run.flags.writeable = False  # one compiled version then serves every array

@@ -8,10 +8,16 @@ from math import ceil
 import numpy as np
 
 from spkframe import NoSpeechError, Refusal, UnreadableError
-
-from .framing import Framing
-from .ragged import Ragged
-from .spectra import CROSSINGS, DIFFERENCE, ENERGY, FILTERED, OFFSET, Analyser
+from spkframe_plugins.frontends.framing import Framing
+from spkframe_plugins.frontends.ragged import Ragged
+from spkframe_plugins.frontends.spectra import (
+    CROSSINGS,
+    DIFFERENCE,
+    ENERGY,
+    FILTERED,
+    OFFSET,
+    Analyser,
+)
 
 MIN_SPEECH_MS = 150
 CLICK_MS = 70

@@ -1,0 +1,192 @@
+"""The path from audio to frames that every kind of cepstrum shares."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from spkframe import Frontend, Recording, Refusal, UnreadableError, require
+from spkframe_plugins.frontends import speech as detection
+from spkframe_plugins.frontends.cepstral import bandwidth, trajectories
+from spkframe_plugins.frontends.cepstral.bandwidth import (
+    NARROW,
+    NARROW_RATE,
+    TELEPHONE,
+    WIDE,
+    WIDE_RATE,
+    Band,
+)
+from spkframe_plugins.frontends.framing import Framing
+from spkframe_plugins.frontends.ragged import joined
+from spkframe_plugins.frontends.spectra import Analyser
+
+GROUP_FRAMES = 30_000
+"""Recordings are worked on together until they have this many frames."""
+
+
+class _Heard(NamedTuple):
+    """What one pass over a recording gives."""
+
+    analyses: list[np.ndarray]
+    coarse_spectra: list[np.ndarray]
+    refusal: Refusal | None = None
+
+
+@dataclass
+class Cepstral(Frontend):
+    """Cepstra of the speech in a recording. `fit` settles the fields that are left None."""
+
+    rate: int | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
+    window_ms: float = 25.0
+    hop_ms: float = 10.0
+    pre_emphasis: float = 0.97
+    cepstra: int = 20
+    c0: bool = False
+    lifter: int = 0
+    deltas: bool = True
+    speech: str = "energy"
+    speech_range_db: float = 40.0
+    normalise: str = "none"
+    mean_share: float = 0.0
+    """Of each utterance's mean to remove. The mean is partly the channel, and partly the voice."""
+
+    @property
+    @abstractmethod
+    def _analyser(self) -> Analyser:
+        """From `speech.analyser`. Its filters give the summaries that `_cepstra` needs."""
+
+    @abstractmethod
+    def _cepstra(self, summaries: np.ndarray, sound: detection.Sound) -> np.ndarray:
+        """Frames × (c0 to c`cepstra`), from summaries × frames, as if the sound's level were 1."""
+
+    def __post_init__(self) -> None:
+        if self.rate not in (None, NARROW_RATE):
+            self._require_range("rate", WIDE_RATE, 96_000, f"{NARROW_RATE}, or ")
+        if self.high_hz is not None:
+            self._require_range("high_hz", 1000, (self.rate or WIDE_RATE) // 2)
+        if self.low_hz is not None:
+            self._require_range("low_hz", 0, self._band.high_hz - 500)
+        self._require_range("window_ms", 5, 200)
+        self._require_range("hop_ms", 1, self.window_ms)
+        self._require_range("pre_emphasis", 0, 1)
+        self._require_range("cepstra", 1, 128)
+        self._require_range("mean_share", 0, 1)
+        self._require_range("lifter", 0, 1000)
+        self._require_range("speech_range_db", 1, 200)
+        self._require_choice("speech", detection.DETECTORS)
+        self._require_choice("normalise", trajectories.NORMALISERS)
+
+    def fit(self, recordings: Sequence[Recording]) -> Self:
+        """Settle the band and the rate from the bandwidth of the corpus."""
+        if self.high_hz is not None or self.rate == NARROW_RATE:
+            return replace(self, rate=self._framing.rate, **self._band._asdict())
+        band = bandwidth.corpus_band(recordings)
+        low_hz = band.low_hz if self.low_hz is None else self.low_hz
+        if band != WIDE:
+            logging.getLogger("spkframe").warning(
+                "The corpus is narrow-band: analysing %g to %g Hz.", low_hz, band.high_hz
+            )
+        return replace(self, low_hz=low_hz, high_hz=band.high_hz).fit(recordings)
+
+    def frames(self, recording: Recording) -> np.ndarray:
+        """The speech frames of a recording, frames × dimensions."""
+        (frames,) = self._frames_of([self._listen(recording)])
+        if isinstance(frames, Exception):
+            raise frames
+        return frames
+
+    def frames_of_each(self, recordings: Iterable[Recording]) -> Iterator[np.ndarray | Refusal]:
+        if type(self).frames is not Cepstral.frames:  # a subclass has more to do to each
+            yield from super().frames_of_each(recordings)
+            return
+        group, frames = [], 0
+        for recording in recordings:
+            group.append(heard := self._listen(recording))
+            frames += sum(analysis.shape[1] for analysis in heard.analyses)
+            if frames >= GROUP_FRAMES:
+                yield from self._frames_of(group)
+                group, frames = [], 0
+        if group:
+            yield from self._frames_of(group)
+
+    @np.errstate(over="ignore", invalid="ignore")  # `find_speech` refuses what overflows
+    def _listen(self, recording: Recording) -> _Heard:
+        analyser, coarse = self._analyser, list[np.ndarray]()
+        framing = analyser.framing
+        bandwidth_matters = self._is_wide or self._band.low_hz < TELEPHONE.low_hz
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block in recording.blocks(framing.rate):
+                if bandwidth_matters:
+                    coarse.extend(bandwidth.coarse_spectra([block], framing.rate))
+                yield block
+
+        try:
+            return _Heard([analyser(run) for run in framing.runs(blocks())], coarse)
+        except UnreadableError as error:
+            return _Heard([], [], error)
+
+    @np.errstate(all="ignore")  # recordings that will be refused are worked on with the rest
+    def _frames_of(self, group: list[_Heard]) -> list[np.ndarray | Refusal]:
+        analyser = self._analyser
+        bands = bandwidth.bands_of([heard.coarse_spectra for heard in group], analyser.framing.rate)
+        analysis, recordings = joined([heard.analyses for heard in group], analyser.rows)
+        sound, spoken, refusals = detection.find_speech(
+            analysis, recordings, analyser.framing, self.speech, self.speech_range_db
+        )
+        frames = self._lift(self._cepstra(analysis[detection.SUMMARIES :], sound))
+        stretches = recordings.cut(sound.usable)
+        del analysis, sound  # hours of audio are large
+        if self.deltas:
+            frames = np.hstack([frames, trajectories.deltas(frames, stretches)])
+        frames, recordings = frames.compress(spoken, axis=0), recordings.only(spoken)
+        if self.mean_share:
+            frames -= self.mean_share * trajectories.means(frames, recordings)
+        frames = trajectories.NORMALISERS[self.normalise](frames, recordings)
+        return [
+            heard.refusal or refusal or self._objection_to(band) or own
+            for heard, refusal, band, own in zip(
+                group, refusals, bands, np.split(frames, recordings.starts[1:]), strict=True
+            )
+        ]
+
+    def _objection_to(self, band: Band | None) -> Refusal | None:
+        if band in (NARROW, TELEPHONE) and self._is_wide:
+            return bandwidth.too_narrow()
+        if band == TELEPHONE:
+            bandwidth.warn_of_telephone()
+        return None
+
+    def _lift(self, cepstra: np.ndarray) -> np.ndarray:
+        if self.lifter:
+            angles = np.pi * np.arange(self.cepstra + 1) / self.lifter
+            cepstra *= 1 + self.lifter / 2 * np.sin(angles)
+        return cepstra if self.c0 else cepstra[:, 1:].copy()
+
+    @property
+    def _band(self) -> Band:
+        default = NARROW if self.rate == NARROW_RATE else WIDE
+        low_hz = default.low_hz if self.low_hz is None else self.low_hz
+        return Band(float(low_hz), float(self.high_hz or default.high_hz))
+
+    @property
+    def _is_wide(self) -> bool:
+        return self._band.high_hz > NARROW_RATE / 2
+
+    @property
+    def _framing(self) -> Framing:
+        rate = self.rate or (WIDE_RATE if self._is_wide else NARROW_RATE)
+        return Framing(rate, round(rate * self.window_ms / 1000), round(rate * self.hop_ms / 1000))
+
+    def _require_range(self, key: str, least: float, most: float, also: str = "") -> None:
+        value, allowed = getattr(self, key), f"{also}{least:g} to {most:g}"
+        require(least <= value <= most, f"frontend.{key}={value} is out of range; use {allowed}")
+
+    def _require_choice(self, key: str, choices: Collection[str]) -> None:
+        value = getattr(self, key)
+        require(value in choices, f"frontend.{key}={value} is unknown; use {', '.join(choices)}")

@@ -1,0 +1,58 @@
+"""The contract of what training makes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from spkframe.base.errors import SpkframeError
+from spkframe.base.stored import Stored
+from spkframe.features.shard import Shard
+
+Diagnostics = dict[str, float]
+
+
+class Model(Stored, ABC):
+    """What is known of the speakers, who are numbered from zero."""
+
+    @abstractmethod
+    def scores(self, shard: Shard) -> np.ndarray:
+        """Utterances × speakers: the sum of each utterance's frame scores."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of free parameters."""
+
+    @property
+    def is_density(self) -> bool:
+        """Whether scores are normalised log-likelihoods."""
+        return True
+
+    @property
+    def pools_speakers(self) -> bool:
+        """Whether a speaker's scores depend on the others' audio. If so, calibration retrains."""
+        return True
+
+    def log_likelihood(self, shard: Shard) -> float | None:
+        """Of each utterance under its own speaker, summed; None without a normalised density."""
+        if not self.is_density:
+            return None
+        return float(np.take_along_axis(self.scores(shard), shard.speakers[:, None], 1).sum())
+
+    def kernel_use(self) -> np.ndarray | None:
+        """Speakers × shared kernels: the weight that each speaker gives to each."""
+        return None
+
+    def enrol(self, shard: Shard) -> Self:
+        """With the shard's frames added to its speakers; numbers past the last are new speakers.
+
+        Every other speaker's scores stay as they are.
+        """
+        raise SpkframeError("this model cannot enrol; retrain it with the new recordings")
+
+    def only(self, speakers: np.ndarray) -> Self:
+        """With these speakers, in this order, and nothing of the others."""
+        raise SpkframeError("this model cannot drop a speaker; retrain it without them")

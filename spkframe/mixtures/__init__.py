@@ -1,0 +1,1 @@
+"""The mixture that the papers' families share."""

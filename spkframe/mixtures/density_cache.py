@@ -1,0 +1,101 @@
+"""GEM's E-step: every kernel's density at every frame is kept, and only changed ones recomputed."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spkframe.base.errors import require
+from spkframe.base.threads import cores, in_background
+from spkframe.features.frames import Frames
+from spkframe.features.shard import speaker_runs
+from spkframe.numerics import sweeps
+from spkframe.numerics.lanes import LN2, WIDTH
+from spkframe.numerics.statistics import Statistics, split_block
+from spkframe.numerics.tiles import precision_for
+from spkframe.numerics.work_sharing import new_counters
+
+if TYPE_CHECKING:
+    from spkframe.mixtures.mixture import Mixture
+
+BUDGET = 4 << 30
+"""Bytes."""
+PACKED_FROM = 1 << 21
+"""This many densities outgrow the processor's cache, and are enough for rounding to average out."""
+RUN = 32 * WIDTH
+"""Frames whose sums stay in working precision."""
+
+
+class DensityCache:
+    def __init__(self, frames: Frames) -> None:
+        runs = [
+            (first, min(first + RUN, stop), speaker)
+            for start, stop, speaker in speaker_runs(frames.lengths, frames.speakers).tolist()
+            for first in range(start, stop, RUN)
+        ]
+        tiles = np.array([-(-(stop - start) // WIDTH) for start, stop, _ in runs])
+        self.frames, self.tiles, self.widest = frames, tiles.sum(), 0
+        self.seats = min(cores(), len(runs))
+        self.runs = np.column_stack([runs, np.cumsum(tiles) - tiles])
+
+    def _lay_out(self, model: Mixture, widest: int) -> None:
+        """The arrays of the sweep. They are changed in place, as helpers hold on to them."""
+        frames, terms, precision = self.frames, model.bank.terms, model.bank.precision
+        is_packed = precision is np.float32 and frames.count * model.places >= PACKED_FROM
+        layouts = (
+            (1 + frames.dims, precision),
+            (model.places, np.uint16 if is_packed else precision),
+        )
+        needed = self.tiles * WIDTH * sum(rows * np.dtype(kind).itemsize for rows, kind in layouts)
+        require(
+            needed <= BUDGET,
+            f"algo=gem would keep {needed / 2**30:.1f} GiB of densities, and its limit is "
+            f"{BUDGET >> 30} GiB; use algo=em",
+        )
+        tiles, densities = (_aligned(self.tiles * rows, kind) for rows, kind in layouts)
+        sweeps.fill(frames.gather().values, self.runs, tiles)
+        self.natural: np.ndarray = np.empty(model.bank.natural.shape, precision)
+        self.weights: np.ndarray = np.empty(model.weights.shape, precision)
+        self.places = np.zeros(4, np.int64)
+        sums = np.zeros((len(self.runs), 1 + model.places + widest * len(terms)))
+        shared = self.natural[: model.shared]
+        private = self.natural[model.shared :].reshape(len(model.weights), -1, len(terms))
+        inputs = self.runs, terms, shared, private, self.weights, self.places
+        self.sweep = partial(
+            sweeps.sweep, tiles, densities, *inputs, sums, new_counters(self.seats)
+        )
+        self.stale, self.widest, self.helpers = range(model.places), widest, dict[int, Future]()
+
+    def __call__(self, model: Mixture, block: range) -> Statistics:
+        """All the counts, and the block's moments. Only the last call's block may have changed."""
+        if len(block) > self.widest:
+            self._lay_out(model, len(block))
+        rows = model.rows(self.stale)
+        natural = model.natural[rows]
+        if self.natural.dtype == np.float32 and precision_for(natural) is np.float64:
+            self._lay_out(model, self.widest)
+            return self(model, block)
+        self.natural[rows], self.weights[:] = natural / LN2, model.training_weights
+        self.places[:] = self.stale.start, self.stale.stop, block.start, block.stop
+        for seat in range(1, self.seats):
+            if seat not in self.helpers or self.helpers[seat].done():
+                self.helpers[seat] = in_background(self.sweep, seat)
+        sums, self.stale = self.sweep(0), block
+        counts = sums[:, 1 : 1 + model.places]
+        moments = sums[:, 1 + model.places :].reshape(len(sums), self.widest, -1)[:, : len(block)]
+        common = split_block(block, model.shared)[0]
+        split = common.stop - common.start
+        pooled = moments[:, :split].sum(0)
+        return Statistics(
+            sums[:, 0].sum(), np.arange(len(sums)), counts, pooled, moments[:, split:]
+        )
+
+
+def _aligned(rows: int, kind: type) -> np.ndarray:
+    """Rows of lanes that start on a cache line. Unlike Numba, NumPy asks for huge pages."""
+    memory: np.ndarray = np.zeros((rows + 2) * WIDTH, kind)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)

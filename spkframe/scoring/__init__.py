@@ -1,0 +1,1 @@
+"""From a model's evidence to scores, thresholds, probabilities and error rates."""

@@ -1,0 +1,235 @@
+"""A choice of components, and the way from labelled frames to a recogniser."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from spkframe.base.errors import require
+from spkframe.base.threads import single_threaded_blas
+from spkframe.contracts.algorithm import Algorithm
+from spkframe.contracts.family import Family, Task
+from spkframe.contracts.initialiser import Initialiser
+from spkframe.contracts.registry import GROUPS, check_pairing, configured, lookup, unknown
+from spkframe.contracts.scorer import Scorer
+from spkframe.data.arguments import corpus
+from spkframe.data.overlap import apart_from
+from spkframe.data.utterance import Utterance
+from spkframe.features.engine import Engine
+from spkframe.features.extraction import extract
+from spkframe.features.frames import Frames
+from spkframe.features.frontend import Frontend
+from spkframe.features.splits import hold_out
+from spkframe.recognition.recogniser import Recogniser
+from spkframe.scoring.thresholds import check_rate
+from spkframe.training import impostors
+from spkframe.training.checkpoints import Checkpoints
+from spkframe.training.loop import Training, optimise
+
+_PACKAGE = Path(__file__).parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+"""Inside the package in a wheel; beside it in a checkout."""
+SCORER_PIECE = 50
+"""Frames in each of the held-out trials that a scorer learns from."""
+
+
+class Fit(NamedTuple):
+    recogniser: Recogniser
+    training: Training
+    frames: Frames
+    """What it was trained on, in the model's units."""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    frontend: Frontend
+    init: Initialiser
+    model: Family
+    algo: Algorithm
+    scorer: Scorer
+    engine: Engine
+    choices: dict[str, str] = field(default_factory=dict)
+    """The components' names, for the record."""
+    columns: tuple[str, ...] = ()
+    """Those of the table that the frames come from, if they do."""
+    seed: int = 0
+    false_accept: float | None = 0.05
+    checkpoint_seconds: float = 30.0
+    checkpoints: Checkpoints | None = None
+
+    def __post_init__(self) -> None:
+        check_pairing(self.model, self.algo, self.engine)
+        require(
+            isinstance(self.seed, Integral) and self.seed >= 0, "seed must be a whole number from 0"
+        )
+        if self.false_accept is not None:
+            check_rate(self.false_accept)
+
+    @classmethod
+    def named(cls, **given: Any) -> Self:
+        """From options by name or as objects, and keys like `model.kernels` or `model__kernels`."""
+        given = {key.replace("__", "."): value for key, value in given.items()}
+        plain = {
+            key: given.pop(key)
+            for key in ("seed", "false_accept", "checkpoint_seconds")
+            if key in given
+        }
+        for key in {key.partition(".")[0] for key in given} - GROUPS.keys():
+            raise unknown("setting", key, [*GROUPS, "seed", "false_accept"])
+
+        def resolved(group: str, option: Any) -> Any:
+            base = lookup(group, option) if isinstance(option, str) else option
+            require(isinstance(base, GROUPS[group][1]), f"{group} must be a name or a component")
+            own = {
+                key.partition(".")[2]: value
+                for key, value in given.items()
+                if key.startswith(f"{group}.")
+            }
+            return configured(group, base, own)
+
+        options = _default_options() | {group: given[group] for group in GROUPS if group in given}
+        options |= {
+            group: option
+            for group, option in resolved("model", options["model"]).defaults.items()
+            if group not in given
+        }
+        choices = {
+            group: option if isinstance(option, str) else type(option).__name__
+            for group, option in options.items()
+        }
+        return cls(
+            **{group: resolved(group, options[group]) for group in GROUPS}, choices=choices, **plain
+        )
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        """With its engine started, and with checkpoints that last until the block succeeds."""
+        with (
+            self.engine.running(),
+            single_threaded_blas(),
+            Checkpoints(self.checkpoint_seconds) as checkpoints,
+        ):
+            yield replace(self, checkpoints=checkpoints)
+
+    def fitted_to(self, utterances: Sequence[Utterance]) -> Self:
+        frontend = self.frontend.fit([utterance.recording for utterance in utterances])
+        return replace(self, frontend=frontend, columns=utterances[0].dimensions)
+
+    def fit(self, frames: Frames, background: Frames | None = None, calibrate: bool = True) -> Fit:
+        unmet = None
+        if background and self.false_accept is not None:
+            background, unmet = impostors.divide(background)
+
+        fit = self._fit_uncalibrated(frames, background)
+        if calibrate and self.false_accept is not None:
+
+            def refit(others: Frames) -> Recogniser:
+                return self._fit_uncalibrated(others, background).recogniser
+
+            impostors.calibrate(fit.recogniser, frames, unmet, refit, self.false_accept)
+        return fit
+
+    def _fit_uncalibrated(self, frames: Frames, background: Frames | None) -> Fit:
+        began = time.perf_counter()
+        method = self._fit_with_scorer if self.scorer.learns else self._fit_model
+        fit = method(frames, background)
+        if background:
+            fit = fit._replace(recogniser=impostors.with_cohort(fit.recogniser, background))
+        return fit._replace(seconds=time.perf_counter() - began)
+
+    def _fit_model(self, frames: Frames, background: Frames | None) -> Fit:
+        task = Task.of(
+            self.model,
+            self.init,
+            frames,
+            background,
+            seed=(self.seed,),
+            checkpoints=self.checkpoints,
+        )
+        training = optimise(self.algo, task)
+        recogniser = Recogniser(
+            self.frontend,
+            frames.dims,
+            task.encoder,
+            training.model,
+            self.scorer,
+            frames.names,
+            frames.per_speaker,
+            notes={
+                "trained_with": self.choices,
+                "trained_on": len(frames.names) + len(background.names if background else ()),
+                "columns": self.columns,
+            },
+        )
+        return Fit(recogniser, training, task.frames)
+
+    def _fit_with_scorer(self, frames: Frames, background: Frames | None) -> Fit:
+        """A model is over-confident on its own frames, so the scorer learns from held-out ones.
+
+        The model is not then retrained on them, which would shift the scores that were learnt.
+        """
+        split = hold_out(frames)[0]
+        require(
+            len(split.test.rows),
+            "there is too little speech to hold out for this scorer; use scorer=bayes",
+        )
+        fit = self._fit_model(frames.select(split.train), background)
+        trials = frames.select(split.test.cut(SCORER_PIECE)).encoded(fit.recogniser.encoder)
+        scorer = self.scorer.fit(fit.recogniser.evidence(trials), trials.speakers)
+        return fit._replace(recogniser=replace(fit.recogniser, scorer=scorer))
+
+
+@cache
+def _default_options() -> dict[str, Any]:
+    import yaml
+
+    entries = yaml.safe_load((CONF / "config.yaml").read_text(encoding="utf-8"))["defaults"]
+    return {
+        group: entry[group]
+        for entry in entries
+        if isinstance(entry, dict)
+        for group in entry
+        if group in GROUPS
+    }
+
+
+def train(
+    data: Any,
+    *,
+    background: Any = None,
+    rate: int | None = None,
+    pattern: str | None = None,
+    skip_unreadable: bool = False,
+    cache: bool = True,
+    **settings: Any,
+) -> Recogniser:
+    """Train on a folder, a manifest, or a mapping from speakers to their paths or arrays.
+
+    `rate` is that of arrays of samples. Settings are those of a run, as in `model="pmn"`,
+    `model__kernels=64`, `seed=1` and `false_accept=0.01`.
+    """
+    recipe = Recipe.named(**settings)
+    read = partial(corpus, rate=rate, features=not recipe.frontend.reads_audio)
+    known = read(data, pattern=pattern)
+    corpora = [
+        known,
+        apart_from(known, [] if background is None else read(background, pattern=None)),
+    ]
+    with recipe.running() as recipe:
+        recipe = recipe.fitted_to(known)
+        own, others = extract(
+            corpora, recipe.frontend, recipe.engine, skip_unreadable=skip_unreadable, cache=cache
+        )
+        assert own
+        recogniser = recipe.fit(own.frames, others and others.frames).recogniser
+    if recipe.false_accept is not None and (reason := recogniser.closed_set_reason):
+        logging.getLogger("spkframe").warning("This model is closed-set: %s.", reason)
+    return recogniser

@@ -1,0 +1,65 @@
+"""Every installed component, built in or not, goes through the checks that plugin authors get."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+from spkframe import Initialiser, component, lookup, testing
+from spkframe.contracts.registry import algorithms_for, registry
+
+CHECKS = {
+    "frontend": testing.check_frontend,
+    "init": testing.check_initialiser,
+    "model": testing.check_model,
+    "model.covariance": testing.check_kernels,
+    "algo": testing.check_algorithm,
+    "scorer": testing.check_scorer,
+    "engine": testing.check_engine,
+}
+OPTIONS = registry().options
+
+
+@pytest.mark.parametrize(
+    ("group", "name"), [(group, name) for group in OPTIONS for name in OPTIONS[group]]
+)
+def test_each_component_keeps_its_contract(group, name):
+    if name == "torch":
+        pytest.importorskip("torch")
+    CHECKS[group](lookup(group, name))
+
+
+PAIRS = [
+    (name, algo)
+    for name, option in OPTIONS["model"].items()
+    for algo in algorithms_for(option.component)
+]
+
+
+@pytest.mark.parametrize(("model", "algo"), PAIRS)
+def test_each_pair_that_is_offered_works(model, algo):
+    algorithm = lookup("algo", algo)
+    if algo == "none":
+        task = testing._task(lookup("model", model))
+        assert np.isfinite(algorithm.start(task).scores(task.frames.gather())).all()
+    else:
+        testing.check_algorithm(
+            replace(algorithm, max_iter=min(algorithm.max_iter, 60 if algo == "cd" else 6)),
+            lookup("model", model),
+        )
+
+
+@pytest.mark.parametrize("covariance", OPTIONS["model.covariance"])
+@pytest.mark.parametrize("model", ["gmm", "pmn", "sigma_pnn"])
+def test_each_covariance_works_in_each_layout(model, covariance):
+    testing.check_model(component("model", model, covariance=covariance, variance_floor=0.2))
+
+
+def test_the_checks_catch_a_broken_component():
+    @dataclass
+    class Unseeded(Initialiser):
+        def centres(self, frames, count, rng):
+            return np.random.default_rng().normal(size=(count, frames.shape[1]))
+
+    with pytest.raises(AssertionError, match="randomness"):
+        testing.check_initialiser(Unseeded())
