@@ -1,4 +1,4 @@
-from spkframe.cli import main
+from spkframe.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -24,18 +24,9 @@ from spkframe_plugins.frontends import FRONTENDS
 from spkframe_plugins.initialisers.kmeans import Kmeans
 from spkframe_plugins.initialisers.lbg import Lbg
 from spkframe_plugins.initialisers.random import Random
-from spkframe_plugins.models.categorical import CategoricalPmn
-from spkframe_plugins.models.mixtures import Gmm, Pmn
-from spkframe_plugins.models.parzen import Parzen
-from spkframe_plugins.models.poe.family import Poe
-from spkframe_plugins.models.schmm.family import Schmm
-from spkframe_plugins.models.sigma_pnn import SigmaPnn
+from spkframe_plugins.models import MODELS
 from spkframe_plugins.models.tying import SphericalKernels, TiedKernels
-from spkframe_plugins.models.voiceprint.family import Voiceprint
-from spkframe_plugins.models.vq import Vq
-from spkframe_plugins.scorers.bayes import Bayes
-from spkframe_plugins.scorers.linear import Linear
-from spkframe_plugins.scorers.tnorm import Tnorm
+from spkframe_plugins.scorers import SCORERS
 
 
 @hookimpl
@@ -60,18 +51,7 @@ def spkframe_kernels() -> dict[str, type[Kernels]]:
 
 @hookimpl
 def spkframe_models() -> dict[str, Family]:
-    return {
-        "voiceprint": Voiceprint(),
-        "gmm": Gmm(),
-        "pmn": Pmn(),
-        "spnn": Pmn(),
-        "sigma_pnn": SigmaPnn(),
-        "poe": Poe(),
-        "schmm": Schmm(),
-        "categorical_pmn": CategoricalPmn(),
-        "parzen": Parzen(),
-        "vq": Vq(),
-    }
+    return MODELS
 
 
 @hookimpl
@@ -92,7 +72,7 @@ def spkframe_algorithms() -> dict[str, Algorithm]:
 
 @hookimpl
 def spkframe_scorers() -> dict[str, Scorer]:
-    return {"bayes": Bayes(), "linear": Linear(), "tnorm": Tnorm()}
+    return SCORERS
 
 
 @hookimpl

@@ -1,7 +1,6 @@
 """The forms in which Python callers give recordings and corpora."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
@@ -11,6 +10,7 @@ import numpy as np
 
 from spkframe.base.errors import SpkframeError, require
 from spkframe.data.corpus import Utterance, find_utterances, read_corpus
+from spkframe.data.names import speaker_name
 from spkframe.data.recording import Recording
 
 Audio = Any
@@ -49,9 +49,3 @@ def corpus(data: Any, rate: int | None, pattern: str | None, features: bool) -> 
     require(found and all(found.values()), "every speaker needs at least one recording")
     require(len(found) == len(data), "two of the speakers have the same name")
     return [replace(each, speaker=name) for name, own in found.items() for each in own]
-
-
-def speaker_name(name: object) -> str:
-    text = unicodedata.normalize("NFC", str(name)).strip()
-    require(text, "a speaker's name cannot be empty")
-    return text

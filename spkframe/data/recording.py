@@ -2,6 +2,7 @@
 
 import hashlib
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,8 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from spkframe.base.errors import SpkframeError, UnreadableError
+from spkframe.base.stored import digest as digest_of
 from spkframe.data.audio import MAX_HOURS, Decoder, mono_span, resampled, windowed
+from spkframe.data.transform import Transform
 from spkframe.data.vectors import as_frames, read_vectors
+
+TRANSFORMED_SECONDS = 10
+"""A long recording is transformed in stretches of this length, each with its own random choices."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,10 @@ class Recording:
     array: np.ndarray | None = field(default=None, repr=False)
     rate: int | None = None
     """The sample rate of `array`."""
+    transform: Transform | None = None
+    """What is done to the samples as they are read."""
+    seed: int = 0
+    """With the samples themselves, it fixes the transform's random choices."""
 
     @property
     def name(self) -> str:
@@ -49,7 +59,7 @@ class Recording:
     def blocks(self, rate: int) -> Iterator[np.ndarray]:
         """Mono float32 samples at `rate`, at most about a minute at a time."""
         with self._decoder() as decoder:
-            yield from resampled(mono_span(decoder, *self._span), decoder.rate, rate)
+            yield from resampled(*self._samples(decoder), rate)
 
     def windows(self, seconds: float, hop: float | None = None) -> Iterator["Recording"]:
         """Stretches of `seconds`, every `hop`, decoded in one pass at its own rate.
@@ -60,11 +70,11 @@ class Recording:
         if not (0 < seconds < np.inf and 0 < hop < np.inf):
             raise SpkframeError("a window and its hop must be positive numbers of seconds")
         with self._decoder() as decoder:
-            rate = decoder.rate
+            blocks, rate = self._samples(decoder)
             size, step = (max(1, round(time * rate)) for time in (seconds, hop))
-            for first, samples in windowed(mono_span(decoder, *self._span), size, step):
+            for first, samples in windowed(blocks, size, step):
                 start, end = ((self.start or 0) + n / rate for n in (first, first + len(samples)))
-                yield replace(self, start=start, end=end, array=samples, rate=rate)
+                yield replace(self, start=start, end=end, array=samples, rate=rate, transform=None)
 
     def vectors(self) -> np.ndarray:
         """Frames × dimensions, from the array or a feature file. Large `.npy` files are mapped."""
@@ -86,8 +96,22 @@ class Recording:
                 times = status.st_mtime_ns, status.st_ctime_ns
                 identity = (str(path.resolve()), status.st_size, times, self._span, self.item)
             digest = hashlib.sha256()
+        if self.transform:
+            identity += (digest_of(self.transform), self.seed)
         digest.update(ascii(identity).encode())
         return digest.hexdigest()
+
+    def _samples(self, decoder: Decoder) -> tuple[Iterator[np.ndarray], int]:
+        """Mono blocks, transformed, and their rate."""
+        blocks, transform = mono_span(decoder, *self._span), self.transform
+        if transform is None:
+            return blocks, decoder.rate
+        size = TRANSFORMED_SECONDS * transform.rate
+        stretches = windowed(resampled(blocks, decoder.rate, transform.rate), size, size)
+        return (
+            transform(samples, np.random.default_rng([self.seed, zlib.crc32(samples.data)]))
+            for _, samples in stretches
+        ), transform.rate
 
     @property
     def _span(self) -> tuple[float, float]:

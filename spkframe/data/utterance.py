@@ -25,8 +25,3 @@ def labelled(
     columns = {name: unicodedata.normalize("NFC", text) for name, text in columns.items()}
     session = columns.get("session") or None
     return Utterance(recording, columns["speaker"], session, columns, dimensions)
-
-
-def loosely(name: str) -> str:
-    """Equal for names that differ only by a slip of case, width, spacing or punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name

@@ -13,9 +13,9 @@ import numpy as np
 from spkframe.base.errors import SpkframeError, listed, require
 from spkframe.base.files import prune_cache
 from spkframe.data.corpus import Utterance
+from spkframe.data.names import loosely
 from spkframe.data.overlap import audio_groups
 from spkframe.data.recording import Recording
-from spkframe.data.utterance import loosely
 from spkframe.features.cache import Batch, Failure, code_version, read_batch
 from spkframe.features.engine import Engine
 from spkframe.features.frames import Frames, balanced_batches

@@ -1,22 +1,49 @@
 """The front-end's contract."""
 
-from __future__ import annotations
-
+import inspect
+import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar, Self
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from spkframe.base.errors import NoSpeechError, Refusal, UnreadableError
-from spkframe.base.stored import Stored
+from spkframe.base.stored import Stored, field_values
 from spkframe.data.recording import Recording
+
+FEATURE_HOP_SECONDS = 0.01
+"""What a frame of a feature file is taken to last, as such files do not say."""
+
+
+class TimedFrames(NamedTuple):
+    """The frames of one recording, and where in it they lie."""
+
+    values: np.ndarray
+    """Frames × dimensions."""
+    times: np.ndarray
+    """Frames × 2: each frame's start and end, in seconds from the start of the recording."""
+    seconds: float
+    """The duration of the speech that the frames stand for."""
+    narrow: bool = False
+    """Whether the audio lacks the upper band that the front-end analyses, as a call does."""
+
+    @classmethod
+    def evenly(cls, values: np.ndarray, seconds: float) -> Self:
+        """Frames that follow one another through this many seconds."""
+        edges = np.linspace(0, seconds, len(values) + 1)
+        return cls(values, np.column_stack([edges[:-1], edges[1:]]), seconds)
 
 
 class Frontend(Stored, ABC):
     """Turns a recording into frames."""
 
     reads_audio: ClassVar[bool] = True
+    defaults: ClassVar[dict[str, str]] = {}
+    """The options of `model`, `scorer` or `augment` that it takes unless told otherwise."""
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         """A copy with whatever depends on the training corpus settled."""
@@ -33,3 +60,43 @@ class Frontend(Stored, ABC):
                 yield self.frames(recording)
             except (NoSpeechError, UnreadableError) as error:
                 yield error
+
+    def timed_frames(self, recordings: Iterable[Recording]) -> Iterator[TimedFrames | Refusal]:
+        """`frames_of_each` with times. Unless overridden, frames are spread over the recording."""
+        durations = deque[float | None]()
+
+        def measured() -> Iterator[Recording]:
+            for recording in recordings:
+                known = self.reads_audio and recording.array is not None and recording.rate
+                durations.append(max(np.shape(recording.array)) / known if known else None)  # type: ignore[arg-type]
+                yield recording
+
+        for found in self.frames_of_each(measured()):
+            seconds = durations.popleft()
+            if isinstance(found, Exception):
+                yield found
+            else:
+                yield TimedFrames.evenly(found, seconds or FEATURE_HOP_SECONDS * len(found))
+
+    def sliding(self, window: float, hop: float) -> Self:
+        """A copy fit for timelines, none of whose frames spans more than `window` seconds.
+
+        A front-end that embeds long stretches gives one frame every `hop` seconds of speech.
+        """
+        return self
+
+    def background(self) -> Path | None:
+        """A model file of no speakers that was learnt on these frames, for use without a corpus."""
+        return None
+
+    def depends_on(self) -> list[Path]:
+        """The files whose change makes cached frames stale.
+
+        Unless overridden, those that its settings name, and those beside its source.
+        """
+        named = [value for value in field_values(self).values() if isinstance(value, str | Path)]
+        files = [Path(value) for value in named if os.path.isfile(value)]  # noqa: PTH113 (never raises)
+        for kind in type(self).__mro__[: type(self).__mro__.index(Frontend)]:
+            with suppress(OSError, TypeError):
+                files += sorted(filter(Path.is_file, Path(inspect.getfile(kind)).parent.iterdir()))
+        return list(dict.fromkeys(files))

@@ -29,6 +29,13 @@ class Shard:
     speakers: np.ndarray
     tiles: Tiles = field(default_factory=Tiles)
 
+    @property
+    def conditions(self) -> np.ndarray:
+        return np.zeros_like(self.lengths)
+
+    def parts(self, width: int) -> Iterator[Shard]:
+        yield self
+
     @cached_property
     def starts(self) -> np.ndarray:
         return np.cumsum(self.lengths) - self.lengths

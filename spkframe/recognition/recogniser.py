@@ -26,9 +26,9 @@ from spkframe.contracts import storage
 from spkframe.contracts.model import Model
 from spkframe.contracts.registry import unknown
 from spkframe.contracts.scorer import Evidence, Scorer
-from spkframe.data.arguments import Audio, speaker_name, utterances
+from spkframe.data.arguments import Audio, utterances
+from spkframe.data.names import loosely, speaker_name
 from spkframe.data.recording import Recording
-from spkframe.data.utterance import loosely
 from spkframe.features.encoders import Encoder
 from spkframe.features.extraction import by_size
 from spkframe.features.frames import Frames

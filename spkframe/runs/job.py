@@ -1,7 +1,7 @@
 """One run, from its settings to its files."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,8 @@ class Run:
         """Returns the accuracy, which sweepers can search on."""
         began = time.time()
         corpora = read_corpora(self.data, features=not self.recipe.frontend.reads_audio)
-        with self.recipe.running() as recipe:
+        with replace(self.recipe, synthetic=self.data.is_synthetic).running() as recipe:
             outcome = evaluate(recipe, self.data, corpora)
-        outcome.fit.recogniser.notes["synthetic"] = self.data.is_synthetic
         outcome.metrics["seconds"] = time.time() - began
         settings = {key: without_password(value) for key, value in self.settings.items()}
         results.write_results(folder, outcome, render(outcome, settings))

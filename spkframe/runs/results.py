@@ -116,7 +116,7 @@ def findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
 
     if figures["synthetic"]:
         yield "data", "synthetic voices: a demonstration, not a measure of accuracy"
-    if columns := recogniser.notes["columns"]:
+    if columns := recogniser.info()["columns"]:
         yield "features", listed(columns)
     for name, test in figures["tests"].items():
         interval = "95% interval {:.1%} to {:.1%}".format(*test["accuracy_interval"])

@@ -60,6 +60,8 @@ class Recipe:
     """The components' names, for the record."""
     columns: tuple[str, ...] = ()
     """Those of the table that the frames come from, if they do."""
+    synthetic: bool = False
+    """Whether the voices are those of the demonstration."""
     seed: int = 0
     false_accept: float | None = 0.05
     checkpoint_seconds: float = 30.0
@@ -167,6 +169,7 @@ class Recipe:
                 "trained_with": self.choices,
                 "trained_on": len(frames.names) + len(background.names if background else ()),
                 "columns": self.columns,
+                "synthetic": self.synthetic,
             },
         )
         return Fit(recogniser, training, task.frames)

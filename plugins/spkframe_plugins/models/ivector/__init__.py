@@ -1,0 +1,5 @@
+"""I-vectors."""
+
+from spkframe import Family
+
+IVECTORS: dict[str, Family] = {}
