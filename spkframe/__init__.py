@@ -6,19 +6,23 @@ NumPy alone: Numba, Hydra and MLflow load when they are first needed.
 
 from spkframe.base.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
 from spkframe.base.stored import Stored, field_values
+from spkframe.base.text import counted
 from spkframe.base.threads import cores, threaded
 from spkframe.contracts.algorithm import Algorithm, Step
 from spkframe.contracts.family import Family, Task
 from spkframe.contracts.hookspecs import hookimpl
 from spkframe.contracts.initialiser import Initialiser
-from spkframe.contracts.model import Diagnostics, Model
+from spkframe.contracts.model import Diagnostic, Diagnostics, Model
 from spkframe.contracts.registry import component, lookup
 from spkframe.contracts.scorer import Evidence, Scorer
+from spkframe.contracts.templates import TemplateModel
 from spkframe.data.recording import Recording
+from spkframe.data.transform import Transform
+from spkframe.features.augmenter import Augmenter
 from spkframe.features.encoders import Encoder, Standardiser
 from spkframe.features.engine import Engine
 from spkframe.features.frames import Frames
-from spkframe.features.frontend import Frontend
+from spkframe.features.frontend import Frontend, TimedFrames
 from spkframe.features.shard import Shard
 from spkframe.features.splits import hold_out
 from spkframe.mixtures.mixture import Mixture
@@ -45,8 +49,10 @@ from spkframe.training.recipe import train
 __all__ = [
     "Algorithm",
     "ArrayTiles",
+    "Augmenter",
     "Bank",
     "Decision",
+    "Diagnostic",
     "Diagnostics",
     "DiagonalKernels",
     "Encoder",
@@ -73,12 +79,16 @@ __all__ = [
     "Stored",
     "Sums",
     "Task",
+    "TemplateModel",
     "Tiles",
+    "TimedFrames",
+    "Transform",
     "UnreadableError",
     "cell_moments",
     "clip_eigenvalues",
     "component",
     "cores",
+    "counted",
     "diagonal_gradient",
     "field_values",
     "floored_weights",

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Self
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,10 +13,26 @@ from spkframe.base.stored import Stored
 from spkframe.features.shard import Shard
 
 Diagnostics = dict[str, float]
+"""Figures that describe one iteration of training, by name."""
+
+
+class Diagnostic(NamedTuple):
+    """How one of a model's diagnostics is to be treated."""
+
+    title: str | None = None
+    """Of its chart in the report; None for no chart."""
+    logarithmic: bool = False
+    summed: bool = False
+    """Whether an iteration of several updates reports their sum, and not the last."""
+    unsettles: bool = False
+    """Whether training cannot have converged in an iteration where it is not zero."""
 
 
 class Model(Stored, ABC):
     """What is known of the speakers, who are numbered from zero."""
+
+    diagnostics: ClassVar[Mapping[str, Diagnostic]] = {}
+    """Those of its training's diagnostics that need more than a chart under their own name."""
 
     @abstractmethod
     def scores(self, shard: Shard) -> np.ndarray:
