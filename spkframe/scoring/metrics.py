@@ -30,27 +30,54 @@ def accuracy_interval(
 
 
 class Tradeoff(NamedTuple):
-    """Both error rates at every threshold, when each item is scored against each speaker."""
+    """Both error rates at every threshold, from accepting every trial to accepting none."""
 
     miss: np.ndarray
     false_accept: np.ndarray
 
     @classmethod
     def of(cls, scores: np.ndarray, truth: np.ndarray) -> "Tradeoff":
-        order = np.argsort(scores, axis=None)
-        is_target = (truth[:, None] == np.arange(scores.shape[1])).ravel()[order]
-        ends = np.diff(scores.ravel()[order], append=np.inf) > 0  # no threshold parts equal scores
-        miss, rejected = (np.cumsum(kind)[ends] / kind.sum() for kind in (is_target, ~is_target))
-        return cls(np.append(0, miss), np.append(1, 1 - rejected))
+        """From utterances × speakers, and the column of each utterance's own speaker."""
+        is_target = truth[:, None] == np.arange(scores.shape[1])
+        return cls.of_trials(scores.ravel(), is_target.ravel())
+
+    @classmethod
+    def of_trials(cls, scores: np.ndarray, is_target: np.ndarray) -> "Tradeoff":
+        ranks = np.unique(scores, return_inverse=True)[1]  # no threshold parts equal scores
+        return cls.of_counts(np.bincount(ranks, is_target), np.bincount(ranks, ~is_target))
+
+    @classmethod
+    def of_counts(cls, targets: np.ndarray, impostors: np.ndarray) -> "Tradeoff":
+        """From how many trials of each kind have each score, from the lowest score up."""
+        missed, rejected = (np.append(0, np.cumsum(counts)) for counts in (targets, impostors))
+        return cls(missed / missed[-1], 1 - rejected / rejected[-1])
 
     @property
     def eer(self) -> float:
-        return float(self.miss[np.abs(self.miss - self.false_accept).argmin()])
+        """The equal error rate, interpolated between the thresholds on either side of it."""
+        return float(np.interp(0, self.miss - self.false_accept, self.miss))
 
     @property
     def min_dcf(self) -> float:
-        """As a share of the cost of rejecting everyone."""
-        return float((self.miss + self.false_accept * (1 - TARGET_PRIOR) / TARGET_PRIOR).min())
+        """The least detection cost at the usual prior."""
+        return float(detection_cost(self.miss, self.false_accept, TARGET_PRIOR).min())
+
+    @property
+    def min_cllr(self) -> float:
+        """The Cllr, in bits, of the best calibration that keeps the scores in their order."""
+        from scipy.optimize import isotonic_regression
+        from scipy.special import entr
+
+        targets = np.diff(self.miss)
+        trials = targets - np.diff(self.false_accept)
+        targets, trials = targets[trials > 0], trials[trials > 0]
+        posteriors = isotonic_regression(targets / trials, weights=trials).x.clip(0, 1)
+        return float(trials @ (entr(posteriors) + entr(1 - posteriors)) / np.log(4))
+
+
+def detection_cost(miss: np.ndarray, false_accept: np.ndarray, prior: float) -> np.ndarray:
+    """The DCF of these error rates, as a share of the cost of deciding by the prior alone."""
+    return (prior * miss + (1 - prior) * false_accept) / min(prior, 1 - prior)
 
 
 def detection_rate(scores: np.ndarray, truth: np.ndarray, strangers: np.ndarray) -> float:

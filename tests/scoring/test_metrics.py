@@ -22,7 +22,8 @@ def test_eer_and_min_dcf():
 
 
 def test_equal_scores_detect_nothing():
-    assert Tradeoff.of(np.zeros((20, 2)), np.arange(20) % 2).min_dcf == 1
+    tradeoff = Tradeoff.of(np.zeros((20, 2)), np.arange(20) % 2)
+    assert (tradeoff.eer, tradeoff.min_dcf, tradeoff.min_cllr) == pytest.approx((0.5, 1, 1))
 
 
 def test_detection_needs_the_right_name_and_a_score_over_the_strangers():
