@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil
 
 import numpy as np
@@ -18,6 +18,7 @@ from spkframe_plugins.frontends.spectra import (
     OFFSET,
     Analyser,
 )
+from spkframe_plugins.frontends.speech_classifier import BANDS, band_filters, emphasis
 
 MIN_SPEECH_MS = 150
 CLICK_MS = 70
@@ -32,6 +33,8 @@ FRICATIVE_CROSSINGS = 2500
 
 VOICE, SUMMARIES = FILTERED, FILTERED + 1
 """Rows of an analysis: the voice band's energy, and the first of the front-end's own."""
+AFTER_BANDS = SUMMARIES + BANDS
+"""The first of the front-end's own rows if the analyser is `with_bands`."""
 
 
 @dataclass(frozen=True)
@@ -83,21 +86,46 @@ DETECTORS: dict[str, Detector] = {
 
 
 def analyser(
-    framing: Framing, pre_emphasis: float, filters: np.ndarray, magnitudes: bool = False
+    framing: Framing,
+    pre_emphasis: float,
+    filters: np.ndarray,
+    magnitudes: bool = False,
+    window: Callable[[int], np.ndarray] = np.hamming,
 ) -> Analyser:
     """One that measures the voice band, as it was before pre-emphasis, and applies `filters`."""
     low, high = VOICE_BAND_HZ
     hz = framing.frequencies
-    emphasis = abs(1 - pre_emphasis * np.exp(2j * np.pi * hz / framing.rate)) ** 2
-    inside = (low <= hz) & (hz <= high)
-    voice = np.divide(1 / len(hz), emphasis, out=np.zeros(len(hz)), where=inside)
+    inside, gains = (low <= hz) & (hz <= high), emphasis(framing, pre_emphasis)
+    voice = np.divide(1 / len(hz), gains, out=np.zeros(len(hz)), where=inside)
     on_power = 1 if magnitudes else 1 + len(filters)
-    window = np.hamming(framing.size)
-    return Analyser(framing, window, pre_emphasis, np.vstack([voice, filters]), on_power)
+    filters = np.vstack([voice, filters])
+    return Analyser(framing, window(framing.size), pre_emphasis, filters, on_power)
+
+
+@cache
+def with_bands(plain: Analyser) -> Analyser:
+    """What `analyser` gave, with the speech classifier's bands before the front-end's filters."""
+    bands = band_filters(plain.framing, plain.pre_emphasis)
+    filters = np.insert(plain.filters, 1, bands, axis=0)
+    return replace(plain, filters=filters, on_power=plain.on_power + BANDS)
+
+
+def find_stretches(
+    analysis: np.ndarray, recordings: Ragged, framing: Framing
+) -> tuple[np.ndarray, list[Refusal | None]]:
+    """Which frames lie in a stretch of speech, and what is wrong with each recording."""
+    _, spoken, refusals = find_speech(analysis, recordings, framing, "energy", 30, classify=True)
+    runs = recordings.cut(spoken)
+    return spoken | runs.spread(runs.lengths < framing.frames_in(300)), refusals
 
 
 def find_speech(
-    analysis: np.ndarray, recordings: Ragged, framing: Framing, detector: str, range_db: float
+    analysis: np.ndarray,
+    recordings: Ragged,
+    framing: Framing,
+    detector: str,
+    range_db: float,
+    classify: bool = False,
 ) -> tuple[Sound, np.ndarray, list[Refusal | None]]:
     """The sound, which frames are speech, and what is wrong with each recording."""
     overlap = ceil(framing.size / framing.hop)
@@ -115,14 +143,12 @@ def find_speech(
     def refusal(index: int) -> Refusal | None:
         if overflows[index]:
             return UnreadableError("its samples are too large to analyse")
-        if steady[index] and sound.kept.lengths[index] >= least:
-            brief = heard.kept.lengths[index] < framing.frames_in(600)
+        brief = heard.kept.lengths[index] < framing.frames_in(600)
+        if steady[index] and sound.kept.lengths[index] >= least and not (brief and classify):
             doubt = ", or one sound too short to judge" if brief else ""
-            return NoSpeechError(f"no speech: only steady noise or hum{doubt}")
+            return NoSpeechError(f"only steady noise or hum{doubt}")
         if lengths[index] < least:
-            return NoSpeechError(
-                f"no speech: silent, or too short to judge (under {MIN_SPEECH_MS} ms)"
-            )
+            return NoSpeechError(f"silent, or too short to judge: under {MIN_SPEECH_MS} ms")
         return None
 
     return sound, spoken, [refusal(index) for index in range(len(lengths))]
