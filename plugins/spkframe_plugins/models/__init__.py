@@ -2,6 +2,7 @@
 
 from spkframe import Family
 from spkframe_plugins.models.categorical import CategoricalPmn
+from spkframe_plugins.models.embeddings.family import Cosine, Plda
 from spkframe_plugins.models.ivector import IVECTORS
 from spkframe_plugins.models.mixtures import Gmm, Pmn
 from spkframe_plugins.models.parzen import Parzen
@@ -22,5 +23,7 @@ MODELS: dict[str, Family] = {
     "categorical_pmn": CategoricalPmn(),
     "parzen": Parzen(),
     "vq": Vq(),
+    "cosine": Cosine(),
+    "plda": Plda(),
     **IVECTORS,
 }
