@@ -4,7 +4,6 @@ Compiled code gets `Lanes` from `load` or `splat`, and uses + - * / > != on them
 splits a row over as many registers as the processor needs. Nothing here checks bounds.
 """
 
-import logging
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +11,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import config, njit, types
-from numba.core import cgutils, codegen, event
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
+
+from spkframe.numerics.compilation import compiled
 
 _features = config.CPU_FEATURES or codegen.get_host_cpu_features()
 WIDTH = 64 if "+avx512f" in _features else 16
@@ -23,23 +24,7 @@ SPAN = 64
 BLOCK = 16
 """The side of the squares that `transpose` works on."""
 
-compiled = njit(nogil=True, cache=True, error_model="numpy")
 _INDEX = ir.IntType(32)
-
-
-class _CompilationNotice(event.Listener):
-    given = False
-
-    def on_start(self, compilation: event.Event) -> None:
-        if not self.given and compilation.data["dispatcher"].__module__.startswith("spkframe"):
-            self.given = True
-            logging.getLogger("spkframe").warning("Compiling for this processor, this time only.")
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _CompilationNotice())
 
 
 class Lanes(types.Type):
