@@ -1,6 +1,5 @@
 """The band that audio has passed through, judged from its spectrum alone."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -77,18 +76,8 @@ def _below_any_cliff(totals: np.ndarray) -> list[Band]:
 
 def too_narrow() -> UnreadableError:
     return UnreadableError(
-        "narrow-band audio (nothing above 4 kHz) for a wide-band front-end; "
-        f"train with frontend.high_hz={NARROW.high_hz} to take both kinds"
-    )
-
-
-@cache
-def warn_of_telephone() -> None:
-    """Once, and no refusal: about one clean recording in a hundred sounds the same."""
-    logging.getLogger("spkframe").warning(
-        "Some audio sounds as if it came by telephone. If so, it will be misidentified unless "
-        "you train with frontend.low_hz=%g frontend.high_hz=%g.",
-        *TELEPHONE,
+        "narrow-band audio (nothing above 4 kHz), which a model from an earlier release "
+        "cannot judge; train the model again, and it will take any mix"
     )
 
 

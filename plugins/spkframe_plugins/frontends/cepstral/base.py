@@ -4,11 +4,13 @@ import logging
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from spkframe import Frontend, Recording, Refusal, UnreadableError, require
+from spkframe.features.frontend import FEATURE_HOP_SECONDS, TimedFrames
 from spkframe_plugins.frontends import speech as detection
 from spkframe_plugins.frontends.cepstral import bandwidth, trajectories
 from spkframe_plugins.frontends.cepstral.bandwidth import (
@@ -54,6 +56,10 @@ class Cepstral(Frontend):
     normalise: str = "none"
     mean_share: float = 0.0
     """Of each utterance's mean to remove. The mean is partly the channel, and partly the voice."""
+    speech_classifier: bool = False
+    """Whether to refuse recordings of music, noise and other sounds, and to take short words."""
+    refuse_narrow: bool = False
+    """Whether a wide band refuses narrow-band audio, as in models of format 1."""
 
     @property
     @abstractmethod
@@ -95,15 +101,24 @@ class Cepstral(Frontend):
 
     def frames(self, recording: Recording) -> np.ndarray:
         """The speech frames of a recording, frames × dimensions."""
-        (frames,) = self._frames_of([self._listen(recording)])
-        if isinstance(frames, Exception):
-            raise frames
-        return frames
+        (found,) = self._in_groups([recording])
+        if isinstance(found, Exception):
+            raise found
+        return found.values
 
     def frames_of_each(self, recordings: Iterable[Recording]) -> Iterator[np.ndarray | Refusal]:
         if type(self).frames is not Cepstral.frames:  # a subclass has more to do to each
-            yield from super().frames_of_each(recordings)
-            return
+            return super().frames_of_each(recordings)
+        return (getattr(found, "values", found) for found in self._in_groups(recordings))
+
+    def timed_frames(self, recordings: Iterable[Recording]) -> Iterator[TimedFrames | Refusal]:
+        kind = type(self)
+        if (kind.frames, kind.frames_of_each) == (Cepstral.frames, Cepstral.frames_of_each):
+            return self._in_groups(recordings)
+        ours, theirs = tee(recordings)
+        return map(_with_values, self._in_groups(ours), self.frames_of_each(theirs))
+
+    def _in_groups(self, recordings: Iterable[Recording]) -> Iterator[TimedFrames | Refusal]:
         group, frames = [], 0
         for recording in recordings:
             group.append(heard := self._listen(recording))
@@ -116,7 +131,7 @@ class Cepstral(Frontend):
 
     @np.errstate(over="ignore", invalid="ignore")  # `find_speech` refuses what overflows
     def _listen(self, recording: Recording) -> _Heard:
-        analyser, coarse = self._analyser, list[np.ndarray]()
+        analyser, coarse = self._whole_analyser, list[np.ndarray]()
         framing = analyser.framing
         bandwidth_matters = self._is_wide or self._band.low_hz < TELEPHONE.low_hz
 
@@ -132,41 +147,53 @@ class Cepstral(Frontend):
             return _Heard([], [], error)
 
     @np.errstate(all="ignore")  # recordings that will be refused are worked on with the rest
-    def _frames_of(self, group: list[_Heard]) -> list[np.ndarray | Refusal]:
-        analyser = self._analyser
-        bands = bandwidth.bands_of([heard.coarse_spectra for heard in group], analyser.framing.rate)
+    def _frames_of(self, group: list[_Heard]) -> list[TimedFrames | Refusal]:
+        analyser = self._whole_analyser
+        framing, classify = analyser.framing, self.speech_classifier
+        bands = bandwidth.bands_of([heard.coarse_spectra for heard in group], framing.rate)
         analysis, recordings = joined([heard.analyses for heard in group], analyser.rows)
         sound, spoken, refusals = detection.find_speech(
-            analysis, recordings, analyser.framing, self.speech, self.speech_range_db
+            analysis, recordings, framing, self.speech, self.speech_range_db, classify
         )
-        frames = self._lift(self._cepstra(analysis[detection.SUMMARIES :], sound))
+        summaries = analysis[detection.AFTER_BANDS if classify else detection.SUMMARIES :]
+        frames = self._lift(self._cepstra(summaries, sound))
         stretches = recordings.cut(sound.usable)
-        del analysis, sound  # hours of audio are large
+        del analysis, summaries, sound  # hours of audio are large
         if self.deltas:
             frames = np.hstack([frames, trajectories.deltas(frames, stretches)])
+        times = _times(
+            np.flatnonzero(spoken) - recordings.spread(recordings.starts)[spoken], framing
+        )
         frames, recordings = frames.compress(spoken, axis=0), recordings.only(spoken)
         if self.mean_share:
             frames -= self.mean_share * trajectories.means(frames, recordings)
         frames = trajectories.NORMALISERS[self.normalise](frames, recordings)
+        parts = (np.split(whole, recordings.starts[1:]) for whole in (frames, times))
         return [
-            heard.refusal or refusal or self._objection_to(band) or own
-            for heard, refusal, band, own in zip(
-                group, refusals, bands, np.split(frames, recordings.starts[1:]), strict=True
+            heard.refusal or refusal or self._timed(values, own_times, band)
+            for heard, refusal, band, values, own_times in zip(
+                group, refusals, bands, *parts, strict=True
             )
         ]
 
-    def _objection_to(self, band: Band | None) -> Refusal | None:
-        if band in (NARROW, TELEPHONE) and self._is_wide:
+    def _timed(
+        self, values: np.ndarray, times: np.ndarray, band: Band | None
+    ) -> TimedFrames | Refusal:
+        narrow = band in (NARROW, TELEPHONE) if self._is_wide else band == TELEPHONE
+        if narrow and self.refuse_narrow and self._is_wide:
             return bandwidth.too_narrow()
-        if band == TELEPHONE:
-            bandwidth.warn_of_telephone()
-        return None
+        framing = self._framing
+        return TimedFrames(values, times, len(values) * framing.hop / framing.rate, narrow)
 
     def _lift(self, cepstra: np.ndarray) -> np.ndarray:
         if self.lifter:
             angles = np.pi * np.arange(self.cepstra + 1) / self.lifter
             cepstra *= 1 + self.lifter / 2 * np.sin(angles)
         return cepstra if self.c0 else cepstra[:, 1:].copy()
+
+    @property
+    def _whole_analyser(self) -> Analyser:
+        return detection.with_bands(self._analyser) if self.speech_classifier else self._analyser
 
     @property
     def _band(self) -> Band:
@@ -190,3 +217,25 @@ class Cepstral(Frontend):
     def _require_choice(self, key: str, choices: Collection[str]) -> None:
         value = getattr(self, key)
         require(value in choices, f"frontend.{key}={value} is unknown; use {', '.join(choices)}")
+
+
+def _times(indices: np.ndarray, framing: Framing) -> np.ndarray:
+    """Frames × (start, end) in seconds: one hop, about the middle of each window."""
+    starts = indices * framing.hop + (framing.size - framing.hop) / 2
+    return np.column_stack([starts, starts + framing.hop]) / framing.rate
+
+
+def _with_values(
+    timed: TimedFrames | Refusal, values: np.ndarray | Refusal
+) -> TimedFrames | Refusal:
+    """A subclass's frames, at the times of the cepstra. If fewer or more, they share those."""
+    if isinstance(values, Exception):
+        return values
+    if isinstance(timed, Exception):
+        return TimedFrames.evenly(values, FEATURE_HOP_SECONDS * len(values))
+    edges = np.arange(len(values) + 1) * len(timed.values) / max(len(values), 1)
+    starts, ends = (
+        timed.times[edges[:-1].astype(int), 0],
+        timed.times[np.ceil(edges[1:]).astype(int) - 1, 1],
+    )
+    return timed._replace(values=values, times=np.column_stack([starts, ends]))
