@@ -4,6 +4,7 @@ from spkframe import Frontend
 from spkframe_plugins.frontends.cepstral.lpcc import Lpcc
 from spkframe_plugins.frontends.cepstral.mfcc import Mfcc
 from spkframe_plugins.frontends.cepstral.quantised import Quantised
+from spkframe_plugins.frontends.network.frontend import SpeakerNetwork
 from spkframe_plugins.frontends.precomputed import Precomputed
 
 FRONTENDS: dict[str, Frontend] = {
@@ -14,7 +15,8 @@ FRONTENDS: dict[str, Frontend] = {
     "poe_paper": Mfcc(cepstra=12, deltas=False),
     "lpcc": Lpcc(),
     "quantised": Quantised(window_ms=32, cepstra=12, deltas=False, speech_range_db=30),
+    "campplus": SpeakerNetwork(),
     "precomputed": Precomputed(),
 }
 
-__all__ = ["FRONTENDS", "Lpcc", "Mfcc", "Precomputed"]
+__all__ = ["FRONTENDS", "Lpcc", "Mfcc", "Precomputed", "SpeakerNetwork"]

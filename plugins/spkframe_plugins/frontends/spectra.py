@@ -1,5 +1,6 @@
 """The one pass over the samples: each frame's measures, and weighted sums of its spectrum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,9 +14,27 @@ OFFSET, ENERGY, DIFFERENCE, CROSSINGS, FILTERED = range(5)
 """The rows of an analysis. Its DC, then means over the frame: energy, energy of the first
 difference, and zero crossings. The filters' outputs follow."""
 NUMPY_SECONDS = 4e-9
-"""For each point of each FFT."""
+"""The time that NumPy loses to the compiled code, for each point of each FFT."""
 NUMPY_SAMPLES = 30_000
-"""Analysed in one go: temporary arrays then stay in cache."""
+"""The samples that NumPy analyses in one go, so that its temporary arrays stay in cache."""
+
+
+def mel(hz: np.ndarray) -> np.ndarray:
+    """The mel scale, without its constant factor."""
+    return np.log1p(hz / 700)
+
+
+def triangles(
+    framing: Framing,
+    edges_hz: tuple[float, float],
+    count: int,
+    scale: Callable[[np.ndarray], np.ndarray] = mel,
+) -> np.ndarray:
+    """Filters × bins: triangles of height 1, evenly spaced on the scale, as in HTK and Kaldi."""
+    low, high = scale(np.array(edges_hz))
+    positions = (scale(framing.frequencies) - low) / (high - low) * (count + 1)
+    distances = abs(positions - np.arange(1, count + 1)[:, None])
+    return np.maximum(1 - distances, 0).astype(np.float32)
 
 
 def sample_terms(sample: Any, before: Any, pre_emphasis: Any) -> tuple:

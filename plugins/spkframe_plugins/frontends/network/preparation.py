@@ -1,0 +1,94 @@
+"""From an exported network to the graph that is run: checked, mended and probed."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from spkframe import SpkframeError, require
+from spkframe.base.text import printable
+from spkframe_plugins.frontends.network import probe
+from spkframe_plugins.frontends.network.filter_banks import FILTERS, FRAMING, FilterBanks
+from spkframe_plugins.frontends.network.sessions import open_session, run
+
+WINDOWS = {"3d-speaker": "povey", "wespeaker": "hamming"}
+"""The window of each toolkit's recipes, by the `framework` in sherpa-onnx's exports."""
+
+
+def prepare(path: Path) -> bytes:
+    """An ONNX graph whose metadata has the `window`, `full_scale` and `probe` of this network."""
+    model = _read(path)
+    filter_banks = _filter_banks(model, path)
+    _mend(model.graph)
+    features = filter_banks.features(filter_banks.analyser(probe.signal()))
+    try:
+        embedding = run(open_session(model.SerializeToString()), features)
+    except Exception as error:  # ONNX Runtime's errors have no base of their own
+        raise _damaged(path, printable(str(error).partition("\n")[0][:200])) from None
+    if not (embedding.ndim == 1 and np.isfinite(embedding).all() and embedding.any()):
+        raise _damaged(path, "it gives no embedding")
+    facts = {
+        "window": filter_banks.window,
+        "full_scale": str(filter_banks.full_scale),
+        "probe": probe.as_text(embedding),
+    }
+    onnx.helper.set_model_props(model, facts)
+    return model.SerializeToString()
+
+
+def _read(path: Path) -> onnx.ModelProto:
+    require(path.is_file(), f"the network {path} is not a file; name an ONNX file")
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+    except DecodeError:
+        raise _damaged(path, "it is not a whole ONNX file") from None
+    if not model.graph.node:
+        raise _damaged(path, "it holds no graph")
+    return model
+
+
+def _damaged(path: Path, cause: str) -> SpkframeError:
+    return SpkframeError(f"the network {path} is damaged ({cause}); download it again")
+
+
+def _filter_banks(model: onnx.ModelProto, path: Path) -> FilterBanks:
+    """The features that the metadata asks for. Any others are refused."""
+
+    def demand(condition: bool, cause: str) -> None:
+        require(
+            condition,
+            f"the network {path} cannot be used: {printable(cause)}; "
+            "use one of sherpa-onnx's WeSpeaker or 3D-Speaker exports for 16 kHz",
+        )
+
+    facts = {entry.key: entry.value for entry in model.metadata_props}
+    framework, rate = facts.get("framework", ""), facts.get("sample_rate", str(FRAMING.rate))
+    demand(bool(framework), "its metadata names no framework")
+    demand(framework in WINDOWS, f"it takes the features of {framework}")
+    demand(rate == str(FRAMING.rate), f"it takes audio at {rate} Hz")
+    normalisation = facts.get("feature_normalize_type") or "global-mean"
+    demand(normalisation == "global-mean", f"it takes features normalised as {normalisation}")
+    shapes = [entry.type.tensor_type.shape.dim for entry in model.graph.input[:1]]
+    demand(
+        any(
+            len(dims) == 3 and not dims[1].dim_value and dims[2].dim_value == FILTERS
+            for dims in shapes
+        ),
+        f"its input is not batch × any number of frames × {FILTERS}",
+    )
+    is_16_bit = facts.get("normalize_samples", "0" if framework == "wespeaker" else "1") == "0"
+    return FilterBanks(WINDOWS[framework], 32_768.0 if is_16_bit else 1.0)
+
+
+def _mend(graph: onnx.GraphProto) -> None:
+    """Undo two faults that exports of CAM++ meet."""
+    # Up to 1.28, ONNX Runtime counts the missing end of the last segment as padding.
+    for node in graph.node:
+        attributes = {attribute.name: attribute for attribute in node.attribute}
+        is_padded = "pads" in attributes and any(attributes["pads"].ints)
+        if node.op_type == "AveragePool" and "count_include_pad" in attributes and not is_padded:
+            attributes["count_include_pad"].i = 0
+    # Some ports of the makers' class rectify the embedding, which loses half of it.
+    if [node.op_type for node in graph.node[-2:]] == ["BatchNormalization", "Relu"]:
+        graph.node[-1].op_type = "Identity"

@@ -1,0 +1,24 @@
+"""The one door to ONNX Runtime, whose telemetry is on unless it is turned off."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+
+def open_session(graph: bytes) -> Any:
+    """A session of one thread: whole embeddings share the cores better than their operators do."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import; the call below serves Windows
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for every length
+    options.log_severity_level = 4  # errors are raised as well
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def run(session: Any, features: np.ndarray) -> np.ndarray:
+    """A session's embedding of frames × filters."""
+    return session.run(None, {session.get_inputs()[0].name: features[None]})[0][0]
