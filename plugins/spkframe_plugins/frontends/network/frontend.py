@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class _Heard(NamedTuple):
 @dataclass
 class SpeakerNetwork(Frontend):
     """Unit-length embeddings by a pretrained network, one for every few seconds of speech."""
+
+    defaults: ClassVar[dict[str, str]] = {"model": "cosine"}
 
     network: str | None = None
     """An ONNX file from WeSpeaker or 3D-Speaker. None is CAM++, which is fetched once."""

@@ -6,6 +6,8 @@ MARGIN = 10
 """Frames kept on each side of speech: networks learnt from audio with its pauses in."""
 LEAST_FRAMES = 25
 """Shorter speech is repeated to this length, as a network pools statistics over time."""
+BRIEFEST = 20
+"""A stretch of fewer frames gets no window of its own, unless there is no longer one."""
 
 
 def with_margins(spoken: np.ndarray) -> np.ndarray:
@@ -29,9 +31,10 @@ def windows(spoken: np.ndarray, size: int, hop: int) -> list[np.ndarray]:
 
     Each stretch of speech is covered from end to end, by windows at most `hop` apart.
     """
-    edges = np.flatnonzero(np.diff(spoken, prepend=False, append=False))
+    spans = np.flatnonzero(np.diff(spoken, prepend=False, append=False)).reshape(-1, 2)
+    lengths = spans[:, 1] - spans[:, 0]
     found = []
-    for start, end in edges.reshape(-1, 2):
+    for start, end in spans[lengths >= min(BRIEFEST, lengths.max())]:
         last = max(start, end - size)
         firsts = np.linspace(start, last, 1 + -(-(last - start) // hop)).round().astype(int)
         found += [np.arange(first, min(first + size, end)) for first in firsts]
