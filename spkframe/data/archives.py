@@ -13,6 +13,7 @@ from spkframe.base.errors import UnreadableError
 
 _MATRIX = rb"\0B(?P<kind>[FD][MV]|CM[23]?) |\s*\[(?=\s+[-+.\d\]])"
 _ENTRY = re.compile(rb"\s*(?:[^\0- ]{1,1000} )??(?=" + _MATRIX + rb")")
+_START = re.compile(_MATRIX)
 _KEY = re.compile(rb"\s*[^\0- ]+ ?")
 
 
@@ -36,6 +37,14 @@ def read_matrix(path: Path, offset: int) -> np.ndarray:
     return np.array(_parse(_mapped(path), offset)[0])
 
 
+def read_archive(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Each key, and its matrix."""
+    data, end = _mapped(path), 0
+    while key := _KEY.match(data, end):
+        matrix, end = _parse(data, key.end())
+        yield key[0].strip().decode(errors="replace"), matrix
+
+
 def _mapped(path: Path) -> mmap:
     with path.open("rb") as file:
         return mmap(file.fileno(), 0, access=ACCESS_READ)
@@ -43,7 +52,7 @@ def _mapped(path: Path) -> mmap:
 
 def _parse(data: mmap, offset: int) -> tuple[np.ndarray, int]:
     """The matrix at `offset`, and where it ends."""
-    start = re.compile(_MATRIX).match(data, min(offset, len(data)))
+    start = _START.match(data, min(offset, len(data)))
     if not start:
         raise UnreadableError(f"there is no Kaldi matrix at byte {offset}")
     try:

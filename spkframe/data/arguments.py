@@ -10,7 +10,7 @@ import numpy as np
 
 from spkframe.base.errors import SpkframeError, require
 from spkframe.data.corpus import Utterance, find_utterances, read_corpus
-from spkframe.data.names import speaker_name
+from spkframe.data.names import refuse_twins, speaker_name
 from spkframe.data.recording import Recording
 
 Audio = Any
@@ -48,4 +48,5 @@ def corpus(data: Any, rate: int | None, pattern: str | None, features: bool) -> 
     found = {speaker_name(name): utterances(audio, rate, features) for name, audio in data.items()}
     require(found and all(found.values()), "every speaker needs at least one recording")
     require(len(found) == len(data), "two of the speakers have the same name")
+    refuse_twins(found)
     return [replace(each, speaker=name) for name, own in found.items() for each in own]

@@ -9,6 +9,7 @@ from spkframe.base.errors import SpkframeError
 from spkframe.data.folders import read_folder, recordings_in, walk
 from spkframe.data.kaldi import is_kaldi_folder, read_kaldi_folder
 from spkframe.data.manifests import read_manifest, refuse_mixed_dimensions
+from spkframe.data.names import refuse_twins
 from spkframe.data.utterance import Utterance
 
 __all__ = ["Utterance", "find_utterances", "read_corpus", "refuse_mixed_dimensions"]
@@ -32,6 +33,7 @@ def read_corpus(
             utterances = read_folder(path, pattern, features)
     if not utterances:
         raise SpkframeError(f"{path} holds no recordings; give a folder of speakers or a manifest")
+    refuse_twins(each.speaker for each in utterances)
     return utterances
 
 

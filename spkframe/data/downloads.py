@@ -1,6 +1,7 @@
 """Corpora fetched once, checked against their SHA-256, and kept in the cache."""
 
 import csv
+import logging
 import re
 import shutil
 import sys
@@ -21,6 +22,8 @@ DEV_CLEAN_SHA256 = "76f87d090650617fca0cac8f88b9416e0ebf80350acb97b343a85fa90372
 # Each utterance's list, and how many windows it gives from its start; 0 means the whole file.
 CHAPTERS = Path(__file__).with_name("chapters.csv")
 WINDOW_SECONDS = 2
+TIMEOUT_SECONDS = 10, 60
+"""How long to wait for a connection, and then for each part of a download."""
 
 
 def librispeech_corpus(url: str = DEV_CLEAN_URL, sha256: str = DEV_CLEAN_SHA256) -> dict[str, Path]:
@@ -55,31 +58,29 @@ def fetch(url: str, sha256: str | None) -> Path:
     archive = cache_folder("downloads") / f"{digest}.download" / "archive"
 
     def fill(draft: Path) -> None:
-        _download(url, digest, archive)
+        logging.getLogger("spkframe").warning("Downloading %s, this time only.", url)
+        download(url, digest, archive, "check the address and checksum, or give a local folder")
         _unpack(url, archive, draft)
         shutil.rmtree(archive.parent)
 
     return _corpus_inside(made_once(cache_folder("downloads") / digest, fill))
 
 
-def _download(url: str, sha256: str, archive: Path) -> None:
+def download(url: str, sha256: str, path: Path, remedy: str) -> None:
+    """Make `path` the file at `url`, unless it is already. Errors end in `remedy`."""
     import pooch
     from requests import RequestException
 
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)
     try:
-        pooch.retrieve(
-            url, f"sha256:{sha256}", archive.name, archive.parent, progressbar=sys.stderr.isatty()
-        )
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
     except RequestException as error:
         cause = type(error).__name__ if error.response is None else error.response.status_code
-        raise SpkframeError(
-            f"cannot download {url} ({cause}); check the address and the connection, "
-            "or give a local folder"
-        ) from None
+        raise SpkframeError(f"cannot download {url} ({cause}); {remedy}") from None
     except ValueError:
         raise SpkframeError(
-            f"the download of {url} does not have the SHA-256 {sha256} and was deleted; "
-            "check the checksum, or try again"
+            f"the download of {url} does not have the SHA-256 {sha256} and was deleted; {remedy}"
         ) from None
 
 

@@ -19,7 +19,7 @@ def read_kaldi_folder(folder: Path, features: bool) -> list[Utterance]:
     if not (folder / "utt2spk").is_file():
         raise SpkframeError(f"{folder} has no utt2spk; add one, of lines 'utterance speaker'")
     recordings = _recordings(folder, features)
-    speakers = _entries(folder / "utt2spk")
+    speakers = read_entries(folder / "utt2spk")
     if unlabelled := recordings.keys() - speakers.keys():
         raise SpkframeError(f"{folder / 'utt2spk'} lacks {min(unlabelled)!r}; add its speaker")
     utterances = []
@@ -35,7 +35,7 @@ def _recordings(folder: Path, features: bool) -> dict[str, Recording]:
     has_features = (folder / "feats.scp").is_file()
     if (folder / "wav.scp").is_file() and not (features and has_features):
         listing = folder / "wav.scp"
-        entries = _entries(listing)
+        entries = read_entries(listing)
         try:
             files = {key: _locate(text, listing, line) for key, (line, text) in entries.items()}
         except LineError:  # commands or URLs
@@ -50,7 +50,7 @@ def _recordings(folder: Path, features: bool) -> dict[str, Recording]:
 
 def _segments(listing: Path, files: dict[str, Path]) -> dict[str, Recording]:
     recordings = {}
-    for key, (line, text) in _entries(listing).items():
+    for key, (line, text) in read_entries(listing).items():
         file, *times = text.split()
         if file not in files:
             raise LineError(listing, line, f"{file!r} is not in wav.scp; add it there")
@@ -68,7 +68,7 @@ def _segments(listing: Path, files: dict[str, Path]) -> dict[str, Recording]:
 def _features(listing: Path) -> dict[str, Recording]:
     """Each matrix is one utterance already, so `segments` does not cut it again."""
     recordings = {}
-    for key, (line, text) in _entries(listing).items():
+    for key, (line, text) in read_entries(listing).items():
         if text.endswith("]"):
             raise LineError(listing, line, "ranges are not read; write them out with copy-feats")
         place = re.fullmatch(r"(.+):([0-9]{1,18})", text)
@@ -87,7 +87,7 @@ def _locate(text: str, listing: Path, line: int) -> Path:
     return next((root / path for root in roots if os.path.lexists(root / path)), beside)
 
 
-def _entries(listing: Path) -> dict[str, tuple[int, str]]:
+def read_entries(listing: Path) -> dict[str, tuple[int, str]]:
     """For each line's first word, the line's number and the rest of it."""
     entries: dict[str, tuple[int, str]] = {}
     for line, text in enumerate(read_lines(listing), 1):

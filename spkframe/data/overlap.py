@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from spkframe.base.errors import SpkframeError, listed, require
+from spkframe.data.names import loosely
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
 
@@ -31,9 +32,11 @@ def apart_from(train: Sequence[Utterance], background: Sequence[Utterance]) -> l
     if not background:
         return []
     groups = audio_groups([*train, *background])
-    trained, names = set(groups[: len(train)]), {utterance.speaker for utterance in train}
+    trained, names = set(groups[: len(train)]), {loosely(each.speaker) for each in train}
     pairs = zip(background, groups[len(train) :], strict=True)
-    known = {each.speaker for each, group in pairs if group in trained or each.speaker in names}
+    known = {
+        each.speaker for each, group in pairs if group in trained or loosely(each.speaker) in names
+    }
     kept = [utterance for utterance in background if utterance.speaker not in known]
     require(kept, "the background has only the enrolled speakers; give a corpus of other voices")
     if known:

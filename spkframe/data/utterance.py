@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from spkframe.data.names import speaker_name
 from spkframe.data.recording import Recording
 
 
@@ -23,5 +24,7 @@ def labelled(
 ) -> Utterance:
     """An utterance with NFC labels, as macOS and other systems spell accents differently."""
     columns = {name: unicodedata.normalize("NFC", text) for name, text in columns.items()}
+    if columns["speaker"]:  # a list of recordings to identify may name nobody
+        columns["speaker"] = speaker_name(columns["speaker"])
     session = columns.get("session") or None
     return Utterance(recording, columns["speaker"], session, columns, dimensions)
