@@ -8,7 +8,7 @@ from spkframe_plugins.frontends.network.frontend import SpeakerNetwork
 from spkframe_plugins.frontends.precomputed import Precomputed
 
 FRONTENDS: dict[str, Frontend] = {
-    "robust": Mfcc(mean_share=0.35, soft_floor_db=55),
+    "robust": Mfcc(mean_share=0.35, soft_floor_db=55, speech_classifier=True),
     "mfcc": Mfcc(),
     "pmn_paper": Mfcc(window_ms=32, cepstra=12, deltas=False, speech_range_db=30),
     "sigma_pnn_paper": Mfcc(window_ms=20, cepstra=12, speech="multi_threshold"),
