@@ -1,11 +1,14 @@
 defaults:
   - schema
   - data: demo
-  - frontend: robust
+  # An option may bring its own defaults for the groups above it; later ones win.
   - init: lbg
-  - algo: em  # a model replaces this with its own default
-  - model: voiceprint
+  - algo: em
   - scorer: tnorm
+  - optional augment: none
+  - model: voiceprint
+  - frontend: robust
+  - implied  # by the other settings, such as the scorer of a trial list
   - engine: local
   - tracking: mlflow
   - _self_

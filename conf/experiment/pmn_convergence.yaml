@@ -6,6 +6,7 @@ defaults:
   - override /model: pmn
   - override /algo: gem
   - override /scorer: bayes
+  - override /augment: none
   - override /engine: local
 
 data:

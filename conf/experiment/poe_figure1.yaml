@@ -3,6 +3,7 @@
 # Each arm, in conf/arm, names the other groups.
 defaults:
   - override /frontend: poe_paper
+  - override /augment: none
   - override /engine: local
 
 data:

@@ -6,6 +6,7 @@ defaults:
   - override /model: poe
   - override /algo: cd
   - override /scorer: bayes
+  - override /augment: none
   - override /engine: local
 
 data:

@@ -6,6 +6,7 @@ defaults:
   - override /model: sigma_pnn
   - override /algo: em
   - override /scorer: bayes
+  - override /augment: none
   - override /engine: local
 
 data:

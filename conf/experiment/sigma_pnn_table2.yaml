@@ -6,6 +6,7 @@ defaults:
   - override /init: lbg
   - override /algo: em
   - override /scorer: bayes
+  - override /augment: none
   - override /engine: local
 
 data:

@@ -1,10 +1,8 @@
 """GEM's E-step: every kernel's density at every frame is kept, and only changed ones recomputed."""
 
-from __future__ import annotations
-
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -15,18 +13,31 @@ from spkframe.features.shard import speaker_runs
 from spkframe.numerics import sweeps
 from spkframe.numerics.lanes import LN2, WIDTH
 from spkframe.numerics.statistics import Statistics, split_block
-from spkframe.numerics.tiles import precision_for
+from spkframe.numerics.tiles import Bank, precision_for
 from spkframe.numerics.work_sharing import new_counters
 
-if TYPE_CHECKING:
-    from spkframe.mixtures.mixture import Mixture
-
 BUDGET = 4 << 30
-"""Bytes."""
+"""Most bytes of frames and densities to keep."""
 PACKED_FROM = 1 << 21
 """This many densities outgrow the processor's cache, and are enough for rounding to average out."""
 RUN = 32 * WIDTH
 """Frames whose sums stay in working precision."""
+
+
+class Layout(Protocol):
+    """What the cache reads of a `Mixture`."""
+
+    @property
+    def shared(self) -> int: ...
+    @property
+    def places(self) -> int: ...
+    @property
+    def natural(self) -> np.ndarray: ...
+    @property
+    def bank(self) -> Bank: ...
+    @property
+    def training_weights(self) -> np.ndarray: ...
+    def rows(self, block: range) -> np.ndarray: ...
 
 
 class DensityCache:
@@ -41,7 +52,7 @@ class DensityCache:
         self.seats = min(cores(), len(runs))
         self.runs = np.column_stack([runs, np.cumsum(tiles) - tiles])
 
-    def _lay_out(self, model: Mixture, widest: int) -> None:
+    def _lay_out(self, model: Layout, widest: int) -> None:
         """The arrays of the sweep. They are changed in place, as helpers hold on to them."""
         frames, terms, precision = self.frames, model.bank.terms, model.bank.precision
         is_packed = precision is np.float32 and frames.count * model.places >= PACKED_FROM
@@ -58,18 +69,18 @@ class DensityCache:
         tiles, densities = (_aligned(self.tiles * rows, kind) for rows, kind in layouts)
         sweeps.fill(frames.gather().values, self.runs, tiles)
         self.natural: np.ndarray = np.empty(model.bank.natural.shape, precision)
-        self.weights: np.ndarray = np.empty(model.weights.shape, precision)
+        self.weights: np.ndarray = np.empty(model.training_weights.shape, precision)
         self.places = np.zeros(4, np.int64)
         sums = np.zeros((len(self.runs), 1 + model.places + widest * len(terms)))
         shared = self.natural[: model.shared]
-        private = self.natural[model.shared :].reshape(len(model.weights), -1, len(terms))
+        private = self.natural[model.shared :].reshape(len(model.training_weights), -1, len(terms))
         inputs = self.runs, terms, shared, private, self.weights, self.places
         self.sweep = partial(
             sweeps.sweep, tiles, densities, *inputs, sums, new_counters(self.seats)
         )
         self.stale, self.widest, self.helpers = range(model.places), widest, dict[int, Future]()
 
-    def __call__(self, model: Mixture, block: range) -> Statistics:
+    def __call__(self, model: Layout, block: range) -> Statistics:
         """All the counts, and the block's moments. Only the last call's block may have changed."""
         if len(block) > self.widest:
             self._lay_out(model, len(block))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from spkframe.base.errors import require
-from spkframe.contracts.model import Diagnostics, Model
+from spkframe.contracts.model import Diagnostic, Diagnostics, Model
 from spkframe.features.frames import Frames
 from spkframe.features.shard import Shard
 from spkframe.numerics.clustering import cell_moments, lloyd
@@ -27,6 +27,11 @@ ENROLMENT_ITERATIONS = 20
 @dataclass(frozen=True)
 class Mixture(Model):
     """Each speaker is a weighted sum of the shared kernels and of private ones."""
+
+    diagnostics: ClassVar[Mapping[str, Diagnostic]] = {
+        "delta_q": Diagnostic("ΔQ per frame", logarithmic=True, summed=True),
+        "reseeded": Diagnostic(summed=True, unsettles=True),
+    }
 
     kernels: Kernels
     """The shared kernels, then each speaker's private ones."""

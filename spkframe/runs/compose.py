@@ -28,7 +28,7 @@ from spkframe.runs.tracking import Tracking, without_password
 from spkframe.training.recipe import CONF, Recipe
 
 TEXT_KEY = re.compile(
-    r"data\.(train|test(\..+)?|strangers|background|background_sha256|pattern)"
+    r"data\.(train|test(\..+)?|strangers|trials(_root|_enrol)?|background(_sha256)?|pattern)"
     r"|tracking\.(uri|experiment)|engine\.address|hydra\.(run|sweep)\.dir"
 )
 
@@ -42,6 +42,7 @@ class OpenSet:
 class Schema:
     data: Data = field(default_factory=Data)
     frontend: Any = None
+    augment: Any = None
     init: Any = None
     model: Any = None
     algo: Any = None
@@ -55,8 +56,10 @@ class Schema:
     """For experiments to sweep over and refer to."""
 
 
-def store_configs() -> None:
+def store_configs(arguments: list[str]) -> None:
     store = ConfigStore.instance()
+    has_trials = any(re.fullmatch(r"\+*data\.trials=(?!null$).+", each) for each in arguments)
+    store.store("implied", {"defaults": [{"override /scorer": "asnorm"}] if has_trials else []})
     store.store("schema", Schema)
     for source in ("demo", "librispeech"):
         store.store(source, Data(source), "data")
@@ -171,7 +174,7 @@ class SweepStart(Callback):
 
 
 def run(arguments: list[str]) -> None:
-    store_configs()
+    store_configs(arguments)
     try:
         if {"-h", "--help"} & {*arguments}:
             _print_help([_quoted(each, False) for each in arguments if "=" in each])

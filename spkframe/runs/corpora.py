@@ -1,7 +1,7 @@
 """The `data` group: which corpora a run reads, and the checks on them before any audio is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,14 @@ class Data:
     test: Any = None
     folds: Any = None
     strangers: str | None = None
+    conditions: list[str] = field(default_factory=list)
+    """The first test is repeated under each of these, such as `noise`, `room` and `phone`."""
+    trials: str | None = None
+    """A list of pairs of recordings, of speakers who are not in `train`."""
+    trials_root: str | None = None
+    trials_enrol: str | None = None
+    target_prior: float = 0.01
+    """Of a target trial, in the detection cost of `trials`."""
     background: str | None = None
     background_sha256: str | None = None
     pattern: str | None = None
@@ -46,9 +54,23 @@ class Data:
             not (self.test and self.folds),
             "data.test and data.folds are two ways to test; set one of them to null",
         )
-        for key in ("train", "test", "strangers", "background"):
+        for key in ("train", "test", "strangers", "background", "trials", "trials_root"):
             require(getattr(self, key) != "", f"data.{key} is empty; give a path, or null")
         require(not isinstance(self.test, list), "name several tests as data.test.NAME=PATH")
+        require(0 < self.target_prior < 1, "data.target_prior must be above 0 and below 1")
+        self._check_trials()
+
+    def _check_trials(self) -> None:
+        if self.trials is None:
+            for key in ("trials_root", "trials_enrol"):
+                require(getattr(self, key) is None, f"data.{key} needs a list in data.trials")
+            return
+        require(self.train, "data.trials needs other speakers to learn from; give data.train")
+        for key in ("test", "folds", "strangers", "conditions"):
+            require(
+                not getattr(self, key),
+                f"data.trials is tested as it stands, and does not go with data.{key}; drop one",
+            )
 
     @property
     def is_synthetic(self) -> bool:

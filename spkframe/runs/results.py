@@ -14,7 +14,6 @@ import numpy as np
 
 from spkframe.base.errors import listed
 from spkframe.base.files import replacing
-from spkframe.contracts import storage
 from spkframe.runs.evaluation import Outcome, stacked
 
 MODEL, METRICS, PREDICTIONS, HISTORY = (
@@ -32,7 +31,7 @@ def write_results(folder: Path, outcome: Outcome, report: str) -> None:
     """metrics.json is there only while the other files are whole and of the same run."""
     recogniser = outcome.fit.recogniser
     with replacing(folder / MODEL) as draft:
-        storage.write(draft, recogniser)
+        recogniser.save(draft)
         _keep_if_edited(folder)
         (folder / METRICS).unlink(missing_ok=True)
     write_table(folder / PREDICTIONS, _predictions(outcome))

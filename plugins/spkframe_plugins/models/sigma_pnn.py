@@ -1,7 +1,8 @@
 """σPNN: shared and private kernels together (Wang, Wang and Lian 2004)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from spkframe import (
     floored_weights,
     require,
 )
+from spkframe.contracts.model import Diagnostic
 from spkframe_plugins.models.mixtures import GaussianFamily
 from spkframe_plugins.models.seeding import check_count
 
@@ -27,6 +29,12 @@ BLEND_SAMPLE = 2048
 @dataclass(frozen=True)
 class SigmaMixture(Mixture):
     """σ and β_max act in training only."""
+
+    diagnostics: ClassVar[Mapping[str, Diagnostic]] = {
+        **Mixture.diagnostics,
+        "beta": Diagnostic("β, the private share"),
+        "beta_17a": Diagnostic("β of Eq. 17a"),
+    }
 
     sigma: float
     private_cap: float
