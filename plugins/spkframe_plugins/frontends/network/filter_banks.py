@@ -35,10 +35,17 @@ class FilterBanks:
         gain = (LEVEL * self.full_scale) ** 2 / analysis[ENERGY].mean(dtype=float)
         return np.log(np.maximum(analysis[-FILTERS:].T * gain, FLOOR).astype(np.float32, order="C"))
 
-    def features(self, analysis: np.ndarray) -> np.ndarray:
-        """A network's input, frames × filters: `logs` less their mean."""
+    def features(self, analysis: np.ndarray, span: int | None = None) -> np.ndarray:
+        """A network's input, frames × filters: `logs` less their mean.
+
+        With a `span`, each frame loses the mean of that many frames around it.
+        """
         logs = self.logs(analysis)
-        return logs - logs.mean(0)
+        if span is None or span == len(logs):
+            return logs - logs.mean(0)
+        sums = np.pad(logs.cumsum(0), [(1, 0), (0, 0)])
+        firsts = (np.arange(len(logs)) - span // 2).clip(0, len(logs) - span)
+        return logs - (sums[firsts + span] - sums[firsts]) / span
 
 
 @cache

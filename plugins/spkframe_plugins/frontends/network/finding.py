@@ -1,11 +1,12 @@
 """Where a network is: at the path that was given, at SPKFRAME_NETWORK, or in the cache."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from spkframe import SpkframeError
-from spkframe.base.files import cache_folder
-from spkframe_plugins.frontends.network.loading import Network, load
+from spkframe.base.files import cache_folder, locked
+from spkframe_plugins.frontends.network.loading import Network, load, version_of
 from spkframe_plugins.frontends.network.probe import agree
 
 URL = (
@@ -15,47 +16,52 @@ URL = (
 )
 SHA256 = "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2"
 DEFAULT_PROBE = (
-    "wuVM0Ss8HwYJ_NE39egG7BrC-TQe4yIX0eSHoevc4_HYlGbBvmP6IyU96_HB_4v2QA9V9vIXMxA7sOEZ80rzC8w1"
-    "NMv0siJCT1H58F8s-7IKwwfmDUI-5Qz58clAq9019RLlBgq1KM4W_QYyCurb8foQCljg4in7A_3IgZy_JLLbEdYi"
-    "3EAVAYIH-isb_iIYAqYk-Af24NMPAr0zOtXsPPrvJvL0_fseB9EOE-UE6NRDC_IdMaznFNm3Djn0LdYH"
+    "y-BB5SYmIQgSAt0s-tgf7xrUBCor4wgd3vehmuvw4AvkqknBxU4WKRMg7ADF9KTqLyVQCO0RLRMkveMT9Sz2Hd4u"
+    "Nd_zux47Tkv76FIj9s0czBTbDzNG5w7h6uUuu9ol9xD2BQrLJMUhDgotB-7S8wkdCjzy3SH3A-fGga_AJ7fYFNgY"
+    "70QR-5X5AhoZ_x0V_rsq8gPr2dQSB8MaMdzrROzqG_f2-_4WA9gLDPQL6NY9DvEtE7_ZF-DUCib5KswM"
 )
 """What the default network, CAM++, makes of the probe signal."""
 VARIABLE = "SPKFRAME_NETWORK"
 
 
-def find(path: str | None, probe: str | None) -> Network:
+def find(path: str | None, probe: str | None, exact: bool) -> Network:
     """The network that gives this probe, or without one the file at `path`, or else the default."""
     if path and not probe:
-        return load(Path(path).expanduser())
-    probe = probe or DEFAULT_PROBE
-    is_default = agree(probe, DEFAULT_PROBE)
-    places = [path] if path and os.path.exists(path) else []  # noqa: PTH110 (never raises)
-    places += filter(None, [os.environ.get(VARIABLE)])
-    if is_default and not places:
-        return _fetched()
+        return load(Path(os.path.expanduser(path)), exact)  # noqa: PTH111 (never raises)
     refusals = []
-    if path not in (None, *places) and not is_default:
-        refusals.append(f"the model's network is no longer at {path}; name a copy in {VARIABLE}")
-    wanted = "the default, CAM++" if is_default else "the one that the model was made with"
-    for place in places:
+    for place in _places(path, is_default(probe)):
         try:
-            network = load(Path(place).expanduser())
+            network = load(place, exact)
+            if agree(network.probe, probe or DEFAULT_PROBE):
+                return network
+            wanted = "CAM++, the default" if is_default(probe) else "the one that made the model"
+            refusals.append(f"the network {place} is damaged, or is not {wanted}")
         except SpkframeError as error:
-            refusals.append(str(error))
-            continue
-        if agree(network.probe, probe):
-            return network
-        refusals.append(
-            f"the network {place} is not {wanted}: it is damaged or different; "
-            f"name the right one in {VARIABLE}"
-        )
-    raise SpkframeError(refusals[0])
+            refusals.append(str(error).rpartition("; ")[0])
+    raise SpkframeError(f"{refusals[0]}; name a good copy in {VARIABLE}")
 
 
-def _fetched() -> Network:
+def is_default(probe: str | None) -> bool:
+    return not probe or agree(probe, DEFAULT_PROBE)
+
+
+def _places(path: str | None, may_fetch: bool) -> list[Path]:
+    """A model may have come from a machine that kept its network elsewhere."""
+    is_gone = may_fetch and not os.path.exists(path or "")  # noqa: PTH110 (never raises)
+    named = [None if is_gone else path, os.environ.get(VARIABLE)]
+    return [Path(os.path.expanduser(each)) for each in named if each] or [_fetched()]  # noqa: PTH111
+
+
+def _fetched() -> Path:
+    """The default network in the cache. Its checksum is taken again if the file has changed."""
+    path = cache_folder("networks") / "campplus.onnx"
+    checked = path.with_suffix(".checked")
+    with suppress(OSError):
+        if checked.read_bytes() == version_of(path).encode():
+            return path
     from spkframe.data.downloads import download
 
-    path = cache_folder("networks") / "campplus.onnx"
-    if not path.exists():
-        download(URL, SHA256, path, f"fetch that file (28 MB) elsewhere, and name it in {VARIABLE}")
-    return load(path)
+    with locked(path):
+        download(URL, SHA256, path, f"fetch that file elsewhere, and name it in {VARIABLE}")
+        checked.write_text(version_of(path), "ascii")
+    return path

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
@@ -11,11 +12,10 @@ from spkframe import Frontend, Recording, Refusal, UnreadableError, require, thr
 from spkframe.features.frontend import TimedFrames
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
-from spkframe_plugins.frontends.network import stretches
 from spkframe_plugins.frontends.network.filter_banks import FRAMING
-from spkframe_plugins.frontends.network.finding import DEFAULT_PROBE, find
+from spkframe_plugins.frontends.network.finding import DEFAULT_PROBE, find, is_default
 from spkframe_plugins.frontends.network.loading import Network, sources
-from spkframe_plugins.frontends.network.probe import agree
+from spkframe_plugins.frontends.network.stretches import Passage, equal_parts, windows
 from spkframe_plugins.frontends.ragged import joined
 
 GROUP_FRAMES = 6000
@@ -43,6 +43,8 @@ class SpeakerNetwork(Frontend):
     """The most seconds of speech in one embedding."""
     hop: float | None = None
     """Seconds between overlapping windows. None divides a recording's speech into equal parts."""
+    exact: bool = False
+    """Run CAM++ in floating point as exported, and not in 8 bits."""
     probe: str | None = None
     """What the network makes of a fixed signal. `fit` records it, and another is then refused."""
 
@@ -59,7 +61,7 @@ class SpeakerNetwork(Frontend):
     def fit(self, recordings: Sequence[Recording]) -> Self:
         """Find the network, and record what it is and where. It needs no recordings."""
         network = self._find()
-        probe = DEFAULT_PROBE if agree(network.probe, DEFAULT_PROBE) else network.probe
+        probe = DEFAULT_PROBE if is_default(network.probe) else network.probe
         return replace(self, network=self.network and str(network.path), probe=self.probe or probe)
 
     def sliding(self, window: float, hop: float) -> Self:
@@ -93,40 +95,39 @@ class SpeakerNetwork(Frontend):
             yield from self._embed(network, group)
 
     def _find(self) -> Network:
-        return find(self.network, self.probe)
+        return find(self.network, self.probe, self.exact)
 
     def _embed(self, network: Network, group: list[_Heard]) -> Iterator[TimedFrames | Refusal]:
-        filter_banks = network.filter_banks
-        analysis, recordings = joined([each.analyses for each in group], filter_banks.analyser.rows)
+        rows = network.filter_banks.analyser.rows
+        analysis, recordings = joined([each.analyses for each in group], rows)
         with np.errstate(all="ignore"):  # recordings that will be refused are among the rest
             bands = bandwidth.bands_of([each.coarse_spectra for each in group], FRAMING.rate)
             spoken, objections = speech.find_stretches(analysis, recordings, FRAMING)
         refusals = [each.refusal or found for each, found in zip(group, objections, strict=True)]
-        speech_of = np.split(spoken, recordings.starts[1:])
-        parts_of = [
-            [] if no else self._parts(own) for no, own in zip(refusals, speech_of, strict=True)
+        spoken_in = np.split(spoken, recordings.starts[1:])
+        plans = [
+            [] if refusal else self._passages(own)
+            for refusal, own in zip(refusals, spoken_in, strict=True)
         ]
 
-        def embed(frames: np.ndarray) -> np.ndarray:
-            frames = np.resize(frames, max(len(frames), stretches.LEAST_FRAMES))
-            return network.embed(filter_banks.features(analysis[:, frames]))
+        def embed(passage: Passage, start: int) -> np.ndarray:
+            return network.embed(analysis[:, start + passage.frames], passage.windows)
 
-        starts = zip(recordings.starts, parts_of, strict=True)
-        embeddings = threaded(embed, [start + part for start, parts in starts for part in parts])
-        for refusal, own, parts, band in zip(refusals, speech_of, parts_of, bands, strict=True):
+        starts = recordings.starts.repeat([*map(len, plans)])
+        embeddings = threaded(embed, [*chain(*plans)], starts)
+        for refusal, own, passages, band in zip(refusals, spoken_in, plans, bands, strict=True):
             yield refusal or TimedFrames(
-                np.stack([next(embeddings) for _ in parts]),
-                np.array([(part[0], part[-1] + 1) for part in parts]) * FRAME_SECONDS,
+                np.vstack([next(embeddings) for _ in passages]),
+                np.vstack([passage.spans for passage in passages]) * FRAME_SECONDS,
                 float(own.sum() * FRAME_SECONDS),
                 band in (bandwidth.NARROW, bandwidth.TELEPHONE),
             )
 
-    def _parts(self, spoken: np.ndarray) -> list[np.ndarray]:
-        """For each embedding of a recording, the numbers of its 10 ms frames."""
+    def _passages(self, spoken: np.ndarray) -> list[Passage]:
         size = int(self.window / FRAME_SECONDS + 1e-6)
         if self.hop is None:
-            return stretches.equal_parts(spoken, size)
-        return stretches.windows(spoken, size, round(self.hop / FRAME_SECONDS))
+            return equal_parts(spoken, size)
+        return windows(spoken, size, round(self.hop / FRAME_SECONDS))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `find_stretches` refuses what overflows

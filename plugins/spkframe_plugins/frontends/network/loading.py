@@ -14,7 +14,7 @@ import numpy as np
 
 from spkframe import SpkframeError
 from spkframe.base.errors import remedy_for
-from spkframe.base.files import cache_folder, replacing
+from spkframe.base.files import cache_folder, delete_unused, replacing
 from spkframe_plugins.frontends.network.filter_banks import FilterBanks
 from spkframe_plugins.frontends.network.sessions import open_session, run
 
@@ -31,20 +31,26 @@ class Network:
     probe: str
     """Its embedding of the probe signal, as `probe.as_text` gives it."""
 
-    def embed(self, features: np.ndarray) -> np.ndarray:
-        """The unit-length embedding of frames × filters."""
-        embedding = run(self.session, features)
-        return embedding / np.linalg.norm(embedding)
+    def embed(self, analysis: np.ndarray, windows: np.ndarray) -> np.ndarray:
+        """Unit-length embeddings, from rows × frames and the numbers of each window's frames."""
+        features = self.filter_banks.features(analysis, span=windows.shape[1])
+        embeddings = run(self.session, features, windows)
+        return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
 
 
-def load(path: Path) -> Network:
+def load(path: Path, exact: bool) -> Network:
     """The network in an ONNX file. A process loads it again only if the file changes."""
     try:
-        status = path.stat()
         with _loading:
-            return _load(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            return _load(path.absolute(), exact, version_of(path))
     except OSError as error:
         raise SpkframeError(f"cannot read the network {path}: {remedy_for(error)}") from None
+
+
+def version_of(path: Path) -> str:
+    """Changes when the file's content may have, without reading it."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def sources() -> list[Path]:
@@ -53,34 +59,26 @@ def sources() -> list[Path]:
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, version: tuple[int, ...]) -> Network:
-    session = open_session(_prepared(path, version))
+def _load(path: Path, exact: bool, version: str) -> Network:
+    session = open_session(_prepared(path, exact, version))
     facts = session.get_modelmeta().custom_metadata_map
     filter_banks = FilterBanks(facts["window"], float(facts["full_scale"]))
     return Network(path, session, filter_banks, facts["probe"])
 
 
-def _prepared(path: Path, version: tuple[int, ...]) -> bytes:
+def _prepared(path: Path, exact: bool, version: str) -> bytes:
     """The prepared graph. A checksum in the cached copy shows whether it is stale or damaged."""
     code = b"".join(source.read_bytes() for source in sources())
-    stamp = hashlib.sha256(ascii(version).encode() + code).digest()
-    name = hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
-
-    def seal(graph: bytes) -> bytes:
-        return zlib.crc32(graph, zlib.crc32(stamp)).to_bytes(4)
-
-    with (
-        suppress(OSError, SpkframeError),
-        (cache_folder("networks") / f"{name}.prepared").open("rb") as file,
-    ):
-        if file.read(4) == seal(graph := file.read()):
+    stamp = zlib.crc32(version.encode() + code)
+    name = hashlib.sha256(os.fsencode(path) + bytes(exact)).hexdigest()[:32]
+    # Without a cache that can be written, each process prepares the graph for itself.
+    with suppress(OSError, SpkframeError), (cache_folder("graphs") / name).open("rb") as file:
+        if int.from_bytes(file.read(4)) == zlib.crc32(graph := file.read(), stamp):
             return graph
     from spkframe_plugins.frontends.network.preparation import prepare
 
-    graph = prepare(path)
-    with (
-        suppress(OSError, SpkframeError),
-        replacing(cache_folder("networks") / f"{name}.prepared") as draft,
-    ):
-        draft.write_bytes(seal(graph) + graph)
+    graph = prepare(path, exact)
+    with suppress(OSError, SpkframeError), replacing(cache_folder("graphs") / name) as draft:
+        draft.write_bytes(zlib.crc32(graph, stamp).to_bytes(4) + graph)
+        delete_unused(draft.parent)
     return graph

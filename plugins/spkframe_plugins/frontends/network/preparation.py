@@ -1,5 +1,6 @@
-"""From an exported network to the graph that is run: checked, mended and probed."""
+"""From an exported network to the graph that is run: checked, mended, probed and rebuilt."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,26 +9,36 @@ from google.protobuf.message import DecodeError
 
 from spkframe import SpkframeError, require
 from spkframe.base.text import printable
-from spkframe_plugins.frontends.network import probe
+from spkframe.data.demo import speak
+from spkframe_plugins.frontends.network import campplus, probe
 from spkframe_plugins.frontends.network.filter_banks import FILTERS, FRAMING, FilterBanks
 from spkframe_plugins.frontends.network.sessions import open_session, run
 
 WINDOWS = {"3d-speaker": "povey", "wespeaker": "hamming"}
 """The window of each toolkit's recipes, by the `framework` in sherpa-onnx's exports."""
+LEAST_REBUILT_COSINE = 0.97
+"""Between the probe's exact embedding and that in 8 bits."""
 
 
-def prepare(path: Path) -> bytes:
+def prepare(path: Path, exact: bool) -> bytes:
     """An ONNX graph whose metadata has the `window`, `full_scale` and `probe` of this network."""
     model = _read(path)
     filter_banks = _filter_banks(model, path)
     _mend(model.graph)
     features = filter_banks.features(filter_banks.analyser(probe.signal()))
     try:
-        embedding = run(open_session(model.SerializeToString()), features)
+        embedding = run(open_session(model.SerializeToString()), features)[0]
     except Exception as error:  # ONNX Runtime's errors have no base of their own
         raise _damaged(path, printable(str(error).partition("\n")[0][:200])) from None
     if not (embedding.ndim == 1 and np.isfinite(embedding).all() and embedding.any()):
         raise _damaged(path, "it gives no embedding")
+    if not exact and campplus.is_campplus(model.graph):
+        # A variant that the rebuilt graph does not reproduce runs as it was exported.
+        with suppress(ValueError, LookupError):
+            rebuilt = campplus.rebuild(model.graph, _samples(filter_banks))
+            found = run(open_session(rebuilt.SerializeToString()), features)[0]
+            if probe.cosine(found, embedding) >= LEAST_REBUILT_COSINE:
+                model = rebuilt
     facts = {
         "window": filter_banks.window,
         "full_scale": str(filter_banks.full_scale),
@@ -35,6 +46,21 @@ def prepare(path: Path) -> bytes:
     }
     onnx.helper.set_model_props(model, facts)
     return model.SerializeToString()
+
+
+def _samples(filter_banks: FilterBanks) -> np.ndarray:
+    """Features of two seconds of synthetic voices: clean, in noise, in a room and by telephone."""
+    rng, length = np.random.default_rng(0), FRAMING.size + 199 * FRAMING.hop
+    echoes = rng.normal(size=length) * np.exp(-np.arange(length) / 1000)
+    telephone = abs(np.fft.rfftfreq(length, 1 / FRAMING.rate) - 1850) < 1550
+    conditions = [(0, 1), (0.2, 1), (0, np.fft.rfft(echoes)), (0, telephone)]
+    items = []
+    for voice, (noise, response) in enumerate(conditions * 2):
+        samples = speak(voice, 0, length / FRAMING.rate)
+        samples = samples + rng.normal(0, noise * samples.std(), length)
+        samples = np.fft.irfft(np.fft.rfft(samples) * response).astype(np.float32)
+        items.append(filter_banks.features(filter_banks.analyser(samples)))
+    return np.stack(items)
 
 
 def _read(path: Path) -> onnx.ModelProto:

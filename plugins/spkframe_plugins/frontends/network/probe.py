@@ -6,7 +6,7 @@ import numpy as np
 
 from spkframe_plugins.frontends.network.filter_banks import FRAMING
 
-FRAMES = 217
+FRAMES = 261
 """CAM++ pools 200 frames at a time, so a wrong pooling of the short rest shows."""
 LEAST_COSINE = 0.99
 
@@ -41,5 +41,8 @@ def agree(first: str, second: str) -> bool:
         np.frombuffer(base64.urlsafe_b64decode(text), np.int8).astype(float)
         for text in (first, second)
     )
-    least = LEAST_COSINE * np.linalg.norm(one) * np.linalg.norm(other)
-    return len(one) == len(other) and bool(one @ other >= least)
+    return len(one) == len(other) and cosine(one, other) >= LEAST_COSINE
+
+
+def cosine(one: np.ndarray, other: np.ndarray) -> float:
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other)))

@@ -19,6 +19,13 @@ def open_session(graph: bytes) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def run(session: Any, features: np.ndarray) -> np.ndarray:
-    """A session's embedding of frames × filters."""
-    return session.run(None, {session.get_inputs()[0].name: features[None]})[0][0]
+def run(session: Any, features: np.ndarray, windows: np.ndarray | None = None) -> np.ndarray:
+    """Windows × dimensions, from frames × filters and the numbers of each window's frames.
+
+    Unless told otherwise, all the frames are one window.
+    """
+    windows = np.arange(len(features))[None] if windows is None else windows
+    first, *others = session.get_inputs()
+    if others:  # a rebuilt graph cuts the windows itself, after the layers that they share
+        return session.run(None, {"x": features[None], "windows": windows})[0]
+    return np.vstack([session.run(None, {first.name: features[None, own]})[0] for own in windows])
