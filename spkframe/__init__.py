@@ -5,10 +5,11 @@ NumPy alone: Numba, Hydra and MLflow load when they are first needed.
 """
 
 from spkframe.base.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
-from spkframe.base.stored import Stored, field_values
+from spkframe.base.stored import Migrations, Stored, field_values
 from spkframe.base.text import counted
 from spkframe.base.threads import cores, threaded
 from spkframe.contracts.algorithm import Algorithm, Step
+from spkframe.contracts.capabilities import Accumulating, Adapts, Blockwise, Contrasting, LaysOut
 from spkframe.contracts.family import Family, Task
 from spkframe.contracts.hookspecs import hookimpl
 from spkframe.contracts.initialiser import Initialiser
@@ -23,7 +24,7 @@ from spkframe.features.encoders import Encoder, Standardiser
 from spkframe.features.engine import Engine
 from spkframe.features.frames import Frames
 from spkframe.features.frontend import Frontend, TimedFrames
-from spkframe.features.shard import Shard
+from spkframe.features.shard import Shard, Spans
 from spkframe.features.splits import hold_out
 from spkframe.mixtures.mixture import Mixture
 from spkframe.numerics.array_tiles import ArrayTiles
@@ -47,10 +48,14 @@ from spkframe.training.loop import optimise
 from spkframe.training.recipe import train
 
 __all__ = [
+    "Accumulating",
+    "Adapts",
     "Algorithm",
     "ArrayTiles",
     "Augmenter",
     "Bank",
+    "Blockwise",
+    "Contrasting",
     "Decision",
     "Diagnostic",
     "Diagnostics",
@@ -64,6 +69,8 @@ __all__ = [
     "FullKernels",
     "Initialiser",
     "Kernels",
+    "LaysOut",
+    "Migrations",
     "Mixture",
     "Model",
     "NoSpeechError",
@@ -72,6 +79,7 @@ __all__ = [
     "Refusal",
     "Scorer",
     "Shard",
+    "Spans",
     "SpkframeError",
     "Standardiser",
     "Statistics",

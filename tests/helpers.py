@@ -109,3 +109,13 @@ def interruptible(*arguments, cwd):
     )
     wait_for(lambda: any(cwd.glob("cache/checkpoints/[!.]*")))
     return job
+
+
+def install(site, package, module, source=None):
+    """Lay out a distribution as pip would."""
+    (metadata := site / f"{package.replace('-', '_')}-1.dist-info").mkdir(parents=True)
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(f"[spkframe]\n{module} = {module}\n")
+    if source:
+        (site / f"{module}.py").write_text(source)
+    return {"PYTHONPATH": os.pathsep.join([str(site), *filter(None, [os.getenv("PYTHONPATH")])])}

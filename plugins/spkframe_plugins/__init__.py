@@ -2,6 +2,7 @@
 
 from spkframe import (
     Algorithm,
+    Augmenter,
     DiagonalKernels,
     Engine,
     Family,
@@ -9,6 +10,7 @@ from spkframe import (
     FullKernels,
     Initialiser,
     Kernels,
+    Migrations,
     Scorer,
     hookimpl,
 )
@@ -18,12 +20,14 @@ from spkframe_plugins.algorithms.em import Em, Gem, Untrained
 from spkframe_plugins.algorithms.fast_em import FastEm
 from spkframe_plugins.algorithms.grow import Grow
 from spkframe_plugins.algorithms.map import Map
+from spkframe_plugins.augmenters import AUGMENTERS
 from spkframe_plugins.engines.dask import Dask
 from spkframe_plugins.engines.torch import Torch
 from spkframe_plugins.frontends import FRONTENDS
 from spkframe_plugins.initialisers.kmeans import Kmeans
 from spkframe_plugins.initialisers.lbg import Lbg
 from spkframe_plugins.initialisers.random import Random
+from spkframe_plugins.migrations import MIGRATIONS
 from spkframe_plugins.models import MODELS
 from spkframe_plugins.models.tying import SphericalKernels, TiedKernels
 from spkframe_plugins.scorers import SCORERS
@@ -32,6 +36,11 @@ from spkframe_plugins.scorers import SCORERS
 @hookimpl
 def spkframe_frontends() -> dict[str, Frontend]:
     return FRONTENDS
+
+
+@hookimpl
+def spkframe_augmenters() -> dict[str, Augmenter]:
+    return AUGMENTERS
 
 
 @hookimpl
@@ -78,3 +87,8 @@ def spkframe_scorers() -> dict[str, Scorer]:
 @hookimpl
 def spkframe_engines() -> dict[str, Engine]:
     return {"local": Engine(), "dask": Dask(), "torch": Torch()}
+
+
+@hookimpl
+def spkframe_migrations() -> Migrations:
+    return MIGRATIONS

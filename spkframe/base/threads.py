@@ -4,18 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
-
-
 Items = Sequence[Any] | Any
-
-
 _this_thread = threading.local()
 
 
@@ -46,9 +42,31 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _BlasLimit:
+    """The limit is the process's, so the first block to enter sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.blocks, self.lifting = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.blocks:
+                self.lifting.enter_context(_blas().limit(limits=1))
+            self.blocks += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.blocks -= 1
+            if not self.blocks:
+                self.lifting.close()
+
+
+_blas_limit = _BlasLimit()
+
+
 def single_threaded_blas() -> AbstractContextManager:
-    """Our threads fill the cores; idle BLAS threads would spin on them."""
-    return _blas().limit(limits=1)
+    """Keeps BLAS from starting threads, which would spin on the cores that ours fill."""
+    return _blas_limit
 
 
 def threaded(function: Callable[..., T], *items: Items) -> Iterator[T]:

@@ -45,10 +45,11 @@ def _describe(decision: Decision, accepted: str, rejected: str) -> str:
         where += f" [{decision.start or 0:.1f}-{decision.end:.1f} s]"
     if decision.score is None:
         return f"{where}: {str(decision.reason).replace('_', ' ')} ({decision.detail})"
+    odds = "" if decision.probability is None else f", probability {decision.probability:.2f}"
     limit = "" if decision.threshold is None else f", threshold {decision.threshold:.2f}"
     verdict = (accepted if decision else rejected).format(decision.candidate)
     others = "".join(
         f"\n  {place}. {name} ({score:.2f})"
         for place, (name, score) in enumerate(decision.ranking[1:], 2)
     )
-    return f"{where}: {verdict} (score {decision.score:.2f}{limit}){others}"
+    return f"{where}: {verdict} (score {decision.score:.2f}{limit}{odds}){others}"

@@ -5,28 +5,31 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from spkframe.base.errors import require
 from spkframe.base.stored import Stored
 from spkframe.contracts.family import Task
 from spkframe.contracts.model import Diagnostics, Model
 
+M = TypeVar("M")
+"""The models that an algorithm trains: a class, or a protocol of `capabilities`."""
+
 
 @dataclass(frozen=True)
-class Step(Stored):
+class Step(Stored, Generic[M]):
     """Training, after an iteration."""
 
-    model: Any
+    model: M
     objective: float | None
-    """Of this model, a frame; higher is better. None where there is none to measure."""
+    """The model's objective per frame, not summed; higher is better. None if there is none."""
     diagnostics: Diagnostics = field(default_factory=dict)
     state: Any = None
     """What the algorithm needs, besides the model, to go on from here."""
 
 
 @dataclass
-class Algorithm(Stored, ABC):
+class Algorithm(Stored, ABC, Generic[M]):
     """Yields ever better models. Stopping, restarts and checkpoints are the caller's work."""
 
     requires: ClassVar[set[str]]
@@ -42,12 +45,13 @@ class Algorithm(Stored, ABC):
         require(self.tol >= 0, "algo.tol must be 0 (run every iteration) or more")
         require(self.restarts >= 1, "algo.restarts must be 1 or more")
 
-    def start(self, task: Task) -> Model:
-        return task.family.start(task)
+    def start(self, task: Task) -> M:
+        """The model that `steps` begins with."""
+        return cast(M, task.family.start(task))
 
     @abstractmethod
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: M, state: Any = None) -> Iterator[Step[M]]:
         """First the given model as it is, then one step an iteration."""
 
-    def finish(self, task: Task, model: Any) -> tuple[Model, Diagnostics]:
+    def finish(self, task: Task, model: M) -> tuple[Model, Diagnostics]:
         return task.family.finish(task, model)

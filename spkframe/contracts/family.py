@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -14,17 +15,23 @@ from spkframe.contracts.model import Diagnostics, Model
 from spkframe.features.encoders import Encoder, Standardiser
 from spkframe.features.frames import Frames
 
+M = TypeVar("M", bound=Model)
 
-class Family(Stored, ABC):
+
+class Family(Stored, ABC, Generic[M]):
     """A kind of model, as the `model` group selects it."""
 
     defaults: ClassVar[dict[str, str]] = {"algo": "em"}
-    """The options of `algo`, and perhaps `init`, that it takes unless told otherwise."""
+    """The options of `algo`, and perhaps of `init`, `augment` and `scorer`, that it defaults to."""
 
     @property
     @abstractmethod
     def capabilities(self) -> set[str]:
         """What its models can do; an algorithm pairs with it if all that it requires is here."""
+
+    def for_speakers(self, names: tuple[str, ...]) -> Self:
+        """A copy whose settings for each speaker go by name, so that they hold for any subset."""
+        return self
 
     def encoder(self, frames: Frames) -> Encoder:
         """The change of units that its models work in."""
@@ -34,14 +41,22 @@ class Family(Stored, ABC):
     def start(self, task: Task) -> Model:
         """The model before training."""
 
-    def finish(self, task: Task, model: Any) -> tuple[Model, Diagnostics]:
+    def finish(self, task: Task, model: M) -> tuple[Model, Diagnostics]:
         """Whatever is left to do once the parameters have settled."""
         return model, {}
 
 
+class Checkpointing(Protocol):
+    """Where training keeps its progress. A key is costly, so it is given as a call."""
+
+    def load(self, key: Callable[[], str]) -> Any: ...
+
+    def save_if_due(self, key: Callable[[], str], progress: Any) -> None: ...
+
+
 @dataclass(frozen=True)
 class Task:
-    """What is to be trained, and on what. Frames are in the model's units."""
+    """What is to be trained, and on what. Frames are in the model's units, and include copies."""
 
     family: Family
     init: Initialiser
@@ -49,7 +64,9 @@ class Task:
     frames: Frames
     background: Frames | None = None
     seed: tuple[int, ...] = (0,)
-    checkpoints: Any = None
+    checkpoints: Checkpointing | None = None
+    conditions: tuple[str, ...] = ("clean",)
+    """The names of the numbers in `frames.conditions`."""
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """A generator that depends on the seed and the purpose alone, so resuming repeats it."""
@@ -65,6 +82,7 @@ class Task:
         **rest: Any,
     ) -> Task:
         """From frames in the front-end's units."""
+        frames, background = frames.with_copies(), background and background.with_copies()
         encoder = family.encoder(frames)
         background = background and background.encoded(encoder)
         return cls(family, init, encoder, frames.encoded(encoder), background, **rest)

@@ -15,6 +15,11 @@ def spkframe_frontends() -> Mapping[str, Any] | None:
 
 
 @hookspec
+def spkframe_augmenters() -> Mapping[str, Any] | None:
+    """Options of `augment`: `Augmenter` instances."""
+
+
+@hookspec
 def spkframe_initialisers() -> Mapping[str, Any] | None:
     """Options of `init`: `Initialiser` instances."""
 
@@ -42,3 +47,8 @@ def spkframe_engines() -> Mapping[str, Any] | None:
 @hookspec
 def spkframe_kernels() -> Mapping[str, Any] | None:
     """Values of `model.covariance`: `Kernels` classes."""
+
+
+@hookspec
+def spkframe_migrations() -> Mapping[str, Any] | None:
+    """For stored names in files of format 1, functions from their fields to today's objects."""

@@ -36,7 +36,10 @@ class Model(Stored, ABC):
 
     @abstractmethod
     def scores(self, shard: Shard) -> np.ndarray:
-        """Utterances × speakers: the sum of each utterance's frame scores."""
+        """Utterances × speakers: each utterance's score per frame, times its frames.
+
+        For a density, that is its log-likelihood.
+        """
 
     @property
     @abstractmethod
@@ -73,3 +76,9 @@ class Model(Stored, ABC):
     def only(self, speakers: np.ndarray) -> Self:
         """With these speakers, in this order, and nothing of the others."""
         raise SpkframeError("this model cannot drop a speaker; retrain it without them")
+
+    def merged(self, source: int, target: int) -> Self:
+        """With all that is known of one speaker added to another. The first is left as it is."""
+        raise SpkframeError(
+            "this model cannot merge speakers; remove one, and enrol their recordings as the other"
+        )

@@ -2,7 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
@@ -19,11 +20,14 @@ from spkframe.contracts.algorithm import Algorithm
 from spkframe.contracts.family import Family
 from spkframe.contracts.initialiser import Initialiser
 from spkframe.contracts.scorer import Scorer
+from spkframe.data.transform import Transform
+from spkframe.features.augmenter import Augmenter
 from spkframe.features.engine import Engine
 from spkframe.features.frontend import Frontend
 
 GROUPS: dict[str, tuple[str, type]] = {
     "frontend": ("spkframe_frontends", Frontend),
+    "augment": ("spkframe_augmenters", Augmenter),
     "init": ("spkframe_initialisers", Initialiser),
     "model": ("spkframe_models", Family),
     "algo": ("spkframe_algorithms", Algorithm),
@@ -43,6 +47,7 @@ class Option(NamedTuple):
 @dataclass
 class Registry:
     options: dict[str, dict[str, Option]] = field(default_factory=lambda: {g: {} for g in _HOOKS})
+    migrations: dict[str, Callable] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     def add(self, plugin: object, package: str) -> None:
@@ -63,6 +68,8 @@ class Registry:
                 raise TypeError(
                     f"{group}={name} must be a dataclass instance of {contract.__name__}"
                 )
+        for migrations in manager.hook.spkframe_migrations():
+            self.migrations = {**migrations, **self.migrations}
         for group, name, component in found:
             owner = self.options[group].setdefault(name, Option(component, package))
             if owner.component is not component:
@@ -102,6 +109,15 @@ def lookup(group: str, name: str) -> Any:
     if name not in options:
         raise unknown(group, name, options)
     return options[name].component
+
+
+def condition(name: str, augmenter: Augmenter) -> Transform:
+    """The transform that this augmenter, or else any registered one, calls by this name."""
+    augmenters = [augmenter, *(each.component for each in registry().options["augment"].values())]
+    known = ChainMap(*(dict(each.conditions()) for each in augmenters))
+    if name not in known:
+        raise unknown("condition", name, known)
+    return known[name]
 
 
 def component(group: str, name: str, /, **settings: Any) -> Any:

@@ -11,23 +11,24 @@ from safetensors.numpy import save
 
 from spkframe.base.errors import SpkframeError, require
 from spkframe.base.files import replacing
-from spkframe.base.stored import flatten, restore
+from spkframe.base.stored import Migrations, flatten, restore
 from spkframe.contracts.registry import registry
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(path: Path, value: Any) -> None:
     arrays: dict[str, np.ndarray] = {}
     tree = json.dumps(flatten(value, arrays))
     header = {"format": FORMAT, "checksum": _checksum(tree, arrays), "tree": tree}
-    with replacing(path) as draft:
+    with replacing(path, private=True) as draft:
         draft.write_bytes(save(arrays, {"spkframe": json.dumps(header)}))
 
 
-def read(path: Path) -> Any:
+def read(path: Path, migrations: Migrations | None = None) -> Any:
+    """What was written. A file of format 1 goes through these migrations and the plugins'."""
     require(path.is_file(), f"{path} is not a file; give the model.spk that a run wrote")
-    registry()  # plugins define the classes
+    migrations = {**registry().migrations, **(migrations or {})}  # plugins also define classes
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -41,7 +42,9 @@ def read(path: Path) -> Any:
             arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
         intact = header["checksum"] == _checksum(header["tree"], arrays)
         require(intact, "it is damaged; restore it from a copy, or train again")
-        return restore(json.loads(header["tree"]), arrays)
+        return restore(
+            json.loads(header["tree"]), arrays, migrations if header["format"] == 1 else {}
+        )
     except SpkframeError as error:
         raise SpkframeError(f"cannot load {path}: {error}") from None
     except (SafetensorError, ValueError, TypeError, KeyError, RecursionError) as error:

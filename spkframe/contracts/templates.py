@@ -8,6 +8,7 @@ import numpy as np
 
 from spkframe.base.errors import SpkframeError
 from spkframe.contracts.model import Model
+from spkframe.features.frames import Frames
 from spkframe.features.shard import Shard
 
 
@@ -74,6 +75,17 @@ class TemplateModel(Model):
 
     def enrol(self, shard: Shard) -> Self:
         return self.with_summaries(*self.pooled(shard))
+
+    def with_frames(self, frames: Frames) -> Self:
+        """Like `enrol`, for shards wherever the engine keeps them."""
+        speakers = np.unique(frames.speakers)
+        sums = np.zeros((len(speakers), *self.summaries.shape[1:]), self.summaries.dtype)
+        for present, own in frames.map(self.pooled):
+            sums[speakers.searchsorted(present)] += own
+        return self.with_summaries(speakers, sums)
+
+    def merged(self, source: int, target: int) -> Self:
+        return self.with_summaries(np.array([target]), self.summaries[[source]])
 
     def with_summaries(self, speakers: np.ndarray, sums: np.ndarray) -> Self:
         """With these sums added to these speakers, each named once; some may be new."""

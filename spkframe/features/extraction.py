@@ -1,38 +1,65 @@
 """From corpora to frames, with one account of what could not be read."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spkframe.base.errors import SpkframeError, listed, require
 from spkframe.base.files import prune_cache
-from spkframe.data.corpus import Utterance
-from spkframe.data.names import loosely
+from spkframe.data.names import refuse_twins
 from spkframe.data.overlap import audio_groups
 from spkframe.data.recording import Recording
-from spkframe.features.cache import Batch, Failure, code_version, read_batch
+from spkframe.data.utterance import Utterance
+from spkframe.features.augmenter import Augmenter
+from spkframe.features.cache import Batch, Failure, Success, code_stamp, read_batch
 from spkframe.features.engine import Engine
-from spkframe.features.frames import Frames, balanced_batches
+from spkframe.features.frames import ORIGINS, Copies, Frames
 from spkframe.features.frontend import Frontend
-from spkframe.features.shard import Shard
+from spkframe.features.reading import by_size
+from spkframe.features.shard import Shard, traits_of
 
 log = logging.getLogger("spkframe")
 SHARD_BYTES = 4 << 20
-"""Of files; a few minutes of speech."""
+"""Most bytes of audio files in one shard: a few minutes of speech."""
 
 
 class Speech(NamedTuple):
-    """The utterances that gave frames, and those frames."""
+    """The utterances of a corpus that gave frames, in order of speaker, and those frames."""
 
     utterances: list[Utterance]
     frames: Frames
     silent: list[Utterance]
+    rows: np.ndarray
+    """Each utterance's place in the corpus as it was given."""
+
+
+class _Job(NamedTuple):
+    """Some of a corpus's recordings, in one condition, that become one shard."""
+
+    rows: np.ndarray
+    condition: int
+    recordings: list[Recording]
+
+
+class _Read(NamedTuple):
+    """A job that is done. The `Batch` of its frames stays where the engine placed it."""
+
+    rows: np.ndarray
+    condition: int
+    recordings: list[Recording]
+    placed: Any
+    dims: int
+    outcomes: list[Success | Failure]
+
+    @property
+    def kept(self) -> np.ndarray:
+        """The rows that gave frames."""
+        return self.rows[[isinstance(outcome, Success) for outcome in self.outcomes]]
 
 
 def extract(
@@ -40,58 +67,68 @@ def extract(
     frontend: Frontend,
     engine: Engine,
     *,
+    augmenter: Augmenter | None = None,
+    augmented: int = 1,
+    trains: bool = True,
     skip_unreadable: bool = False,
     cache: bool = True,
 ) -> list[Speech | None]:
-    """Each corpus's frames by speaker; None for an empty one. The first is the one to train on.
+    """Each corpus's frames by speaker; None for an empty one.
 
-    What cannot be read, in any of them, is one error.
+    The first `augmented` corpora get the augmenter's copies. If the first corpus `trains` a model,
+    each of its speakers must have speech. What cannot be read, in any corpus, is one error.
     """
+    refuse_twins(utterance.speaker for utterance in corpora[0])
     if cache:
         prune_cache()
-    ordered = [sorted(corpus, key=lambda utterance: utterance.speaker) for corpus in corpora]
-    batches = [
-        [corpus[rows] for rows in by_size([u.recording for u in corpus], SHARD_BYTES)]
-        for corpus in ordered
-    ]
-    work = [[utterance.recording for utterance in batch] for each in batches for batch in each]
-    placed = engine.place(
-        partial(read_batch, frontend, code_version(frontend), cache),
-        [[*map(_anchored, batch)] for batch in work],
-    )
-    summaries = list(engine.map(_summary, placed))
-    _report(work, summaries, skip_unreadable)
-    found = iter(zip(placed, summaries, strict=True))
+    plain = Augmenter()
+    augmenter = augmenter if augmenter and frontend.reads_audio else plain
+    jobs = [_jobs(each, augmenter if n < augmented else plain) for n, each in enumerate(corpora)]
+    done = iter(_done([*chain(*jobs)], frontend, engine, cache))
+    batches = [list(islice(done, len(own))) for own in jobs]
+    _report([batch for batch in chain(*batches) if not batch.condition], skip_unreadable)
     speech = [
-        _speech([(batch, *next(found)) for batch in each], engine) if each else None
-        for each in batches
+        _speech(corpus, own, engine) if own else None
+        for corpus, own in zip(corpora, batches, strict=True)
     ]
-    mute = {u.speaker for u in corpora[0]}.difference(speech[0].frames.names if speech[0] else ())
-    require(
-        not mute,
-        f"there is no usable speech of {listed(sorted(mute))}; add some, or leave them out",
-    )
-    spellings = Counter(map(loosely, names := sorted({u.speaker for u in corpora[0]})))
-    if twins := [name for name in names if spellings[loosely(name)] > 1]:
-        log.warning(
-            "These names are nearly the same, and are taken as different speakers: %s",
-            listed(twins),
+    if trains:
+        heard = speech[0].frames.names if speech[0] else ()
+        mute = sorted({utterance.speaker for utterance in corpora[0]}.difference(heard))
+        require(
+            not mute, f"there is no usable speech of {listed(mute)}; add some, or leave them out"
         )
     return speech
 
 
-def by_size(recordings: Sequence[Recording], most_bytes: int) -> list[slice]:
-    """Neighbours in batches of about that size or less."""
-    if not recordings:
-        return []
-    uses, sizes = Counter(recording.path for recording in recordings), np.ones(len(recordings))
-    for row, recording in enumerate(recordings):
-        with suppress(OSError, ValueError):
-            if recording.array is not None:
-                sizes[row] += recording.array.nbytes
-            elif recording.path:
-                sizes[row] += recording.path.stat().st_size / uses[recording.path]
-    return balanced_batches(sizes, most_bytes)
+def _jobs(corpus: Sequence[Utterance], augmenter: Augmenter) -> list[_Job]:
+    order = np.array(sorted(range(len(corpus)), key=lambda row: corpus[row].speaker))
+    recordings = [corpus[row].recording for row in order]
+    batches = by_size(recordings, SHARD_BYTES)
+    return [
+        _Job(order[rows], condition, versions[rows])
+        for condition, versions in enumerate([recordings, *augmenter.copies(recordings)])
+        for rows in batches
+    ]
+
+
+def _done(jobs: list[_Job], frontend: Frontend, engine: Engine, cache: bool) -> list[_Read]:
+    stamps: dict[tuple[int, ...], str | None] = {}
+
+    def stamp(job: _Job) -> str | None:
+        used = {id(each.transform): each.transform for each in job.recordings if each.transform}
+        if tuple(used) not in stamps:
+            stamps[tuple(used)] = code_stamp(frontend, used.values())
+        return stamps[tuple(used)]
+
+    placed = engine.place(
+        partial(read_batch, frontend),
+        [stamp(job) if cache else None for job in jobs],
+        [[*map(_anchored, job.recordings)] for job in jobs],
+    )
+    return [
+        _Read(*job, batch, *summary)
+        for job, batch, summary in zip(jobs, placed, engine.map(_summary, placed), strict=True)
+    ]
 
 
 def _anchored(recording: Recording) -> Recording:
@@ -101,16 +138,16 @@ def _anchored(recording: Recording) -> Recording:
     return replace(recording, path=recording.path.absolute())
 
 
-def _summary(batch: Batch) -> tuple[int, list[int | Failure]]:
+def _summary(batch: Batch) -> tuple[int, list[Success | Failure]]:
     return batch.values.shape[1], batch.outcomes
 
 
-def _report(work: list[list[Recording]], summaries: list, skip_unreadable: bool) -> None:
+def _report(batches: list[_Read], skip_unreadable: bool) -> None:
     silent, unreadable, examples = [], dict[str, list[str]](), {}
-    for batch, (dims, outcomes) in zip(work, summaries, strict=True):
-        for recording, outcome in zip(batch, outcomes, strict=True):
-            if isinstance(outcome, int):
-                examples[dims] = recording.name
+    for batch in batches:
+        for recording, outcome in zip(batch.recordings, batch.outcomes, strict=True):
+            if isinstance(outcome, Success):
+                examples[batch.dims] = recording.name
             elif outcome.no_speech:
                 silent.append(recording.name)
             else:
@@ -130,37 +167,61 @@ def _report(work: list[list[Recording]], summaries: list, skip_unreadable: bool)
     require(len(examples) < 2, f"frames must all have the same dimensions, but there are {sizes}")
 
 
-def _speech(batches: list[tuple], engine: Engine) -> Speech:
-    everything = [
-        pair for batch, _, (_, outcomes) in batches for pair in zip(batch, outcomes, strict=True)
+def _speech(corpus: Sequence[Utterance], batches: list[_Read], engine: Engine) -> Speech:
+    clean = [batch for batch in batches if not batch.condition]
+    rows = np.concatenate([batch.kept for batch in clean])
+    require(len(rows), f"no speech in {clean[0].recordings[0].name} or the rest of its corpus")
+    kept = [corpus[row] for row in rows]
+    silent = [
+        corpus[row]
+        for batch in clean
+        for row, outcome in zip(batch.rows, batch.outcomes, strict=True)
+        if isinstance(outcome, Failure) and outcome.no_speech
     ]
-    kept = [utterance for utterance, outcome in everything if isinstance(outcome, int)]
-    silent = [u for u, outcome in everything if isinstance(outcome, Failure) and outcome.no_speech]
-    if not kept:
-        raise SpkframeError(
-            f"no speech in {everything[0][0].recording.name} or the rest of its corpus"
-        )
-    lengths = np.array([outcome for _, outcome in everything if isinstance(outcome, int)])
-    speakers = _numbered([utterance.speaker for utterance in kept])
-    groups = np.array(audio_groups(kept))
-    sessions = _numbered([utterance.session for utterance in kept])
-    files = _numbered([u.recording.path or id(u) for u in kept])
-    _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
-    origins = np.column_stack([sessions, files, members])[firsts[members]]
-
-    used = [
-        (placed, sum(isinstance(o, int) for o in outcomes), dims)
-        for _, placed, (dims, outcomes) in batches
-        if dims
-    ]
-    placed, sizes, dims = zip(*used, strict=True)
-    edges = np.cumsum(sizes)[:-1]
-    shards = engine.place(
-        partial(_shard, engine), placed, np.split(lengths, edges), np.split(speakers, edges)
-    )
     names = tuple(dict.fromkeys(utterance.speaker for utterance in kept))
-    frames = Frames(shards, np.array(sizes), lengths, speakers, origins, names, dims[0], engine)
-    return Speech(kept, frames, silent)
+    places = np.full(len(corpus), -1)
+    places[rows] = np.arange(len(rows))
+    speakers, origins = _numbered([each.speaker for each in kept]), _origins(kept)
+
+    def frames_of(some: list[_Read]) -> Copies:
+        originals = places[np.concatenate([batch.kept for batch in some])]
+        found = _frames(some, speakers[originals], origins[originals], names, engine)
+        if (is_orphan := originals < 0).any():  # the noise in a copy of silence passed for speech
+            found = found.select(found.spans.where(~is_orphan))
+        return Copies(found, originals[~is_orphan])
+
+    frames = frames_of(clean).frames
+    if degraded := [each for each in batches if each.condition and (places[each.kept] >= 0).any()]:
+        copies = frames_of(degraded)
+        frames = replace(frames, copies=lambda: copies)
+    return Speech(kept, frames, silent, rows)
+
+
+def _origins(utterances: list[Utterance]) -> np.ndarray:
+    """Utterances that share audio all take the session and the file of the first of them."""
+    _, firsts, audio = np.unique(audio_groups(utterances), return_index=True, return_inverse=True)
+    origins = np.empty(len(utterances), ORIGINS)
+    origins["session"] = _numbered([each.session for each in utterances])
+    origins["file"] = _numbered([each.recording.path or n for n, each in enumerate(utterances)])
+    origins["audio"] = audio
+    return origins[firsts[audio]]
+
+
+def _frames(
+    batches: list[_Read],
+    speakers: np.ndarray,
+    origins: np.ndarray,
+    names: tuple[str, ...],
+    engine: Engine,
+) -> Frames:
+    batches = [batch for batch in batches if batch.dims]
+    found = [[each for each in batch.outcomes if isinstance(each, Success)] for batch in batches]
+    sizes = np.array([*map(len, found)])
+    lengths, seconds, narrow = map(np.array, zip(*chain(*found), strict=True))
+    traits = traits_of(seconds, np.repeat([batch.condition for batch in batches], sizes), narrow)
+    columns = (np.split(column, np.cumsum(sizes)[:-1]) for column in (lengths, speakers, traits))
+    shards = engine.place(partial(_shard, engine), [batch.placed for batch in batches], *columns)
+    return Frames(shards, sizes, lengths, speakers, origins, names, batches[0].dims, engine, traits)
 
 
 def _numbered(labels: list) -> np.ndarray:
@@ -168,5 +229,7 @@ def _numbered(labels: list) -> np.ndarray:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def _shard(engine: Engine, batch: Batch, lengths: np.ndarray, speakers: np.ndarray) -> Shard:
-    return Shard(batch.values, lengths, speakers, engine.tiles())
+def _shard(
+    engine: Engine, batch: Batch, lengths: np.ndarray, speakers: np.ndarray, traits: np.ndarray
+) -> Shard:
+    return Shard(batch.values, lengths, speakers, engine.tiles(), traits, batch.times)

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.features.engine import Engine
-from spkframe.features.shard import Shard, Spans, encoded, merged, selected, thinned_out
+from spkframe.features.shard import (
+    Shard,
+    Spans,
+    WithTraits,
+    encoded,
+    frames_within,
+    merged,
+    selected,
+    shortened,
+    thinned_out,
+    times_of,
+)
 
 T = TypeVar("T")
 IN_MEMORY = 1 << 25
@@ -20,10 +31,18 @@ SMALL_SHARD = 4000
 """Frames whose E-step takes little longer than handing them to a thread."""
 MOST_SHARDS = 32
 """Each shard on disk holds a file open."""
+ORIGINS = np.dtype([("session", int), ("file", int), ("audio", int)])
+"""Numbers that utterances share if they are of one session, of one file, or of the same audio."""
+
+
+class Copies(NamedTuple):
+    frames: Frames
+    originals: np.ndarray
+    """For each copy, the row of the utterance that it was made from."""
 
 
 @dataclass(frozen=True, eq=False)
-class Frames:
+class Frames(WithTraits):
     """Shards wherever the engine keeps them, and a table of their utterances."""
 
     shards: list[Any]
@@ -33,10 +52,14 @@ class Frames:
     speakers: np.ndarray
     """Each utterance's index into `names`."""
     origins: np.ndarray
-    """Utterances × 3: numbers for each one's session, its file, and the audio that it shares."""
+    """An `ORIGINS` record for each utterance."""
     names: tuple[str, ...]
     dims: int
     engine: Engine
+    traits: np.ndarray
+    """A `TRAITS` record for each utterance."""
+    copies: Callable[[], Copies | None] | None = None
+    """Gives the degraded copies of these utterances. It is a call, as tests never need them."""
 
     @classmethod
     def of(
@@ -45,29 +68,28 @@ class Frames:
         """Frames from arrays in memory."""
         engine, lengths = engine or Engine(), np.array([len(frames) for frames in utterances])
         labels = np.asarray(speakers)
-        shards, sizes = _placed(
-            Shard(np.concatenate(utterances), lengths, labels), 5 * SMALL_SHARD, engine
-        )
+        whole = Shard(np.concatenate(utterances), lengths, labels)
+        shards, sizes = _placed(whole, 5 * SMALL_SHARD, engine)
         names, dims = tuple(map(str, range(labels.max() + 1))), utterances[0].shape[1]
-        origins = np.arange(len(lengths))[:, None] * [0, 1, 1]
-        return cls(shards, sizes, lengths, labels, origins, names, dims, engine)
+        origins = np.array([(0, row, row) for row in range(len(lengths))], ORIGINS)
+        return cls(shards, sizes, lengths, labels, origins, names, dims, engine, whole.traits)
 
     @cached_property
     def count(self) -> int:
+        """Frames in all."""
         return int(self.lengths.sum())
 
     @cached_property
     def per_speaker(self) -> np.ndarray:
+        """Frames of each speaker."""
         return np.bincount(self.speakers, self.lengths, len(self.names)).astype(int)
 
-    @property
-    def spans(self) -> Spans:
-        return Spans(np.arange(len(self.lengths)), np.zeros_like(self.lengths), self.lengths)
-
     def map(self, function: Callable[[Shard], T]) -> Iterator[T]:
+        """The function's result on each shard, in order."""
         return self.engine.map(function, self.shards)
 
     def total(self, function: Callable[[Shard], Any]) -> Any:
+        """The sum of the function's results on the shards."""
         return _pairwise_sum(list(self.map(function)))
 
     def gather(self) -> Shard:
@@ -75,29 +97,89 @@ class Frames:
         return merged(list(self.map(_same)))
 
     def encoded(self, encoder: Callable[[np.ndarray], np.ndarray]) -> Frames:
+        """In a model's units, and without copies."""
         dims = encoder(self.sample(1)).shape[1]
         encode = partial(encoded, encoder, self.count * dims > IN_MEMORY, self.engine)
-        return replace(self, shards=self.engine.place(encode, self.shards), dims=dims)
+        return replace(self, shards=self.engine.place(encode, self.shards), dims=dims, copies=None)
 
     def select(
         self, spans: Spans, speakers: np.ndarray | None = None, names: Sequence[str] | None = None
     ) -> Frames:
         """These spans as utterances, with other speakers and names if given."""
         speakers = self.speakers[spans.rows] if speakers is None else speakers
-        lengths, firsts = spans.end - spans.begin, np.cumsum(self.sizes) - self.sizes
-        edges = np.append(spans.rows.searchsorted(firsts), len(lengths))
-        used = np.flatnonzero(np.diff(edges))
-        parts = [slice(edges[index], edges[index + 1]) for index in used]
-        shards = self.engine.place(
-            partial(selected, lengths.sum() * self.dims > IN_MEMORY, self.engine),
-            [self.shards[index] for index in used],
-            [spans.where(part) for part in parts],
-            firsts[used].tolist(),
-            [speakers[part] for part in parts],
+        lengths = spans.end - spans.begin
+        on_disk = lengths.sum() * self.dims > IN_MEMORY
+        shards, local, own = self._by_shard(spans, speakers)
+        chosen = Frames(
+            self.engine.place(partial(selected, on_disk, self.engine), shards, local, own),
+            np.array([*map(len, own)], int),
+            lengths,
+            speakers,
+            self.origins[spans.rows],
+            tuple(names or self.names),
+            self.dims,
+            self.engine,
+            shortened(self.traits[spans.rows], lengths / self.lengths[spans.rows]),
         )
-        names, sizes = tuple(names or self.names), np.diff(edges)[used]
-        origins = self.origins[spans.rows]
-        return Frames(shards, sizes, lengths, speakers, origins, names, self.dims, self.engine)
+        return replace(
+            chosen, copies=self.copies and cache(partial(self._copies_of, spans, chosen))
+        )
+
+    def cut(self, seconds: float) -> Spans:
+        """Every utterance in equal segments of about this much speech."""
+        return self.spans.cut(np.maximum(1, seconds * self.lengths / self.seconds).round(6))
+
+    def with_copies(self) -> Frames:
+        """These utterances and then their degraded copies, which `conditions` tells apart."""
+        if not (copies := self.copies and self.copies()):
+            return self
+        degraded, originals = copies
+        return replace(
+            self,
+            shards=[*self.shards, *degraded.shards],
+            sizes=np.append(self.sizes, degraded.sizes),
+            lengths=np.append(self.lengths, degraded.lengths),
+            speakers=np.append(self.speakers, self.speakers[originals]),
+            origins=np.append(self.origins, self.origins[originals]),
+            traits=np.concatenate([self.traits, degraded.traits]),
+            copies=None,
+        )
+
+    def clean(self) -> Frames:
+        """Only the utterances as they were recorded."""
+        if self.conditions.any():
+            return self.select(self.spans.where(self.conditions == 0))
+        return replace(self, copies=None)
+
+    def _copies_of(self, spans: Spans, chosen: Frames) -> Copies | None:
+        """The parts of the copies that were made from these spans, which are `chosen`'s rows."""
+        if not (copies := self.copies and self.copies()):
+            return None
+        degraded, originals = copies
+        firsts = spans.rows.searchsorted(originals)
+        counts = spans.rows.searchsorted(originals, "right") - firsts
+        parts = degraded.spans.where(np.arange(len(counts)).repeat(counts))
+        sources = np.arange(counts.sum()) + (firsts - np.cumsum(counts) + counts).repeat(counts)
+        if len(sources) and (chosen.lengths < self.lengths[spans.rows]).any():
+            times = np.vstack(list(self.engine.map(times_of, *self._by_shard(spans))))
+            edges = self.engine.map(frames_within, *degraded._by_shard(parts, times[sources]))
+            parts = Spans(parts.rows, *np.vstack(list(edges)).T)
+        if not (kept := parts.end > parts.begin).any():
+            return None
+        speakers = chosen.speakers[sources[kept]]
+        return Copies(degraded.select(parts.where(kept), speakers, chosen.names), sources[kept])
+
+    def _by_shard(self, spans: Spans, *columns: np.ndarray) -> list[list[Any]]:
+        """The shards that the spans lie in, the spans of each, and their rows of each column."""
+        firsts = np.cumsum(self.sizes) - self.sizes
+        edges = np.append(spans.rows.searchsorted(firsts), len(spans.rows))
+        parts = {n: slice(edges[n], edges[n + 1]) for n in np.flatnonzero(np.diff(edges))}
+        local = [
+            Spans(spans.rows[part] - firsts[n], spans.begin[part], spans.end[part])
+            for n, part in parts.items()
+        ]
+        by_column = ([column[part] for part in parts.values()] for column in columns)
+        return [[self.shards[n] for n in parts], local, *by_column]
 
     def of_speakers(self, kept: np.ndarray) -> Frames:
         """Only these speakers, who are numbered anew in ascending order."""
@@ -162,11 +244,7 @@ def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:
 def _placed(whole: Shard, unit: int, engine: Engine) -> tuple[list[Any], np.ndarray]:
     """Shards of about `unit` frames or fewer, and the number of utterances in each."""
     batches = balanced_batches(whole.lengths, unit)
-    parts = np.split(whole.values, [whole.starts[rows.start] for rows in batches[1:]])
-    shards = [
-        Shard(values, whole.lengths[rows], whole.speakers[rows], engine.tiles())
-        for values, rows in zip(parts, batches, strict=True)
-    ]
+    shards = [replace(whole.rows(rows), tiles=engine.tiles()) for rows in batches]
     return engine.place(_same, shards), np.array([len(shard.lengths) for shard in shards])
 
 

@@ -34,7 +34,7 @@ class TimedFrames(NamedTuple):
     @classmethod
     def evenly(cls, values: np.ndarray, seconds: float) -> Self:
         """Frames that follow one another through this many seconds."""
-        edges = np.linspace(0, seconds, len(values) + 1)
+        edges = np.arange(len(values) + 1) * (seconds / max(1, len(values)))
         return cls(values, np.column_stack([edges[:-1], edges[1:]]), seconds)
 
 
@@ -67,8 +67,10 @@ class Frontend(Stored, ABC):
 
         def measured() -> Iterator[Recording]:
             for recording in recordings:
-                known = self.reads_audio and recording.array is not None and recording.rate
-                durations.append(max(np.shape(recording.array)) / known if known else None)  # type: ignore[arg-type]
+                samples, rate = recording.array, self.reads_audio and recording.rate
+                durations.append(
+                    max(samples.shape) / rate if samples is not None and rate else None
+                )
                 yield recording
 
         for found in self.frames_of_each(measured()):
@@ -97,6 +99,13 @@ class Frontend(Stored, ABC):
         named = [value for value in field_values(self).values() if isinstance(value, str | Path)]
         files = [Path(value) for value in named if os.path.isfile(value)]  # noqa: PTH113 (never raises)
         for kind in type(self).__mro__[: type(self).__mro__.index(Frontend)]:
-            with suppress(OSError, TypeError):
-                files += sorted(filter(Path.is_file, Path(inspect.getfile(kind)).parent.iterdir()))
+            files += files_beside(kind)
         return list(dict.fromkeys(files))
+
+
+def files_beside(kind: type) -> list[Path]:
+    """The files in the folder of a class's source, and in the subpackages above that."""
+    with suppress(OSError, TypeError):
+        folders = Path(inspect.getfile(kind)).parents[: max(1, kind.__module__.count(".") - 1)]
+        return sorted(file for folder in folders for file in folder.iterdir() if file.is_file())
+    return []

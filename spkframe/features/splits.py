@@ -12,7 +12,7 @@ from spkframe.features.shard import Spans
 HOLD_OUT_ONE_IN = 4
 GAP = 8
 """Frames dropped where a recording is cut, since neighbouring frames share samples."""
-UNITS = ("whole sessions", "whole files", "whole segments")
+UNITS = {"session": "whole sessions", "file": "whole files", "audio": "whole segments"}
 """What a speaker's audio is divided by: the first of these that they have two of."""
 
 
@@ -43,15 +43,15 @@ _KEEP, _CUT = -1, -2
 
 
 def _assign(frames: Frames, count: int) -> tuple[np.ndarray, str]:
-    """Each utterance's fold; or that it is always trained on, or cut into a piece for each fold."""
+    """Each utterance's fold; or that it is always trained on, or cut into one part a fold."""
     assignment, kinds = np.full(len(frames.lengths), _KEEP), Counter[str]()
     order = np.argsort(frames.speakers, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(frames.speakers[order])) + 1):
         origins = frames.origins[rows]
-        for unit, numbers in zip(UNITS, origins.T, strict=True):
-            later = numbers.max() - numbers
+        for origin, unit in UNITS.items():
+            later = origins[origin].max() - origins[origin]
             ranks = np.unique(later, return_inverse=True)[1]
-            if ranks.any() and np.ptp(origins[:, 2]):
+            if ranks.any() and np.ptp(origins["audio"]):
                 assignment[rows] = count - 1 - ranks * count // (ranks.max() + 1)
                 kinds[unit] += 1
                 break
@@ -67,7 +67,7 @@ def _assign(frames: Frames, count: int) -> tuple[np.ndarray, str]:
 
 
 def _split(frames: Frames, assignment: np.ndarray, fold: int, count: int) -> Split:
-    whole, cut, audio = frames.spans, assignment == _CUT, frames.origins[:, 2]
+    whole, cut, audio = frames.spans, assignment == _CUT, frames.origins["audio"]
     tested = (assignment == fold) | cut
     begin = np.where(cut, frames.lengths * fold // count, 0)
     end = np.where(cut, frames.lengths * (fold + 1) // count, frames.lengths)

@@ -20,6 +20,8 @@ class Decision:
     end: float | None = None
     ranking: tuple[tuple[str, float], ...] = ()
     """The top speakers and their scores, best first."""
+    probability: float | None = None
+    """That the candidate spoke, at even odds of a stranger beforehand; None unless calibrated."""
 
     def __bool__(self) -> bool:
         return self.speaker is not None

@@ -1,79 +1,81 @@
-"""A trained model with all that it needs to be used: the contents of a model file."""
+"""The verbs that users call on a trained model."""
 
-from __future__ import annotations
-
-import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from spkframe.base.errors import (
-    NoSpeechError,
-    Refusal,
-    SpkframeError,
-    UnreadableError,
-    remedy_for,
-    require,
-)
-from spkframe.base.stored import Stored
-from spkframe.base.threads import cores, single_threaded_blas, threaded
+from spkframe.base.errors import SpkframeError, remedy_for, require
+from spkframe.base.stored import field_values
+from spkframe.base.text import counted
 from spkframe.contracts import storage
 from spkframe.contracts.model import Model
-from spkframe.contracts.registry import unknown
 from spkframe.contracts.scorer import Evidence, Scorer
-from spkframe.data.arguments import Audio, utterances
-from spkframe.data.names import loosely, speaker_name
+from spkframe.data.arguments import Audio, corpus, utterances
+from spkframe.data.names import name_among, speaker_name
 from spkframe.data.recording import Recording
+from spkframe.data.utterance import Utterance
 from spkframe.features.encoders import Encoder
-from spkframe.features.extraction import by_size
 from spkframe.features.frames import Frames
 from spkframe.features.frontend import Frontend
-from spkframe.features.pieces import Pieces
-from spkframe.features.shard import Shard
-from spkframe.numerics.array_tiles import CheapestTiles
-from spkframe.numerics.compile_budget import small_job
+from spkframe.recognition import enrolment
 from spkframe.recognition.decisions import Decision
-from spkframe.scoring.thresholds import FEWEST_VOICES, TOO_FEW, Calibration
+from spkframe.recognition.judging import Judge, evidence_of, windows_of
+from spkframe.recognition.migrations import MIGRATIONS
+from spkframe.recognition.state import State
 
-BATCH_BYTES = 2 << 20
-"""Of recordings that one thread judges together."""
+T = TypeVar("T")
 
 
-@dataclass(repr=False, eq=False)
-class Recogniser(Stored):
-    frontend: Frontend
-    dims: int
-    encoder: Encoder
-    model: Model
-    scorer: Scorer
-    speakers: tuple[str, ...]
-    enrolled: np.ndarray
-    """Frames of each of the model's speakers: those of the cohort, then the named ones."""
-    calibration: Calibration | None = None
-    notes: dict[str, Any] = field(default_factory=dict)
+class Recogniser:
+    """Names speakers, and gains and loses them. Any verbs may be called at once, from any threads.
+
+    Each call works on the speakers as they were when it began. A change is made whole or not at
+    all, and lasts once `save` has written it.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.state, self._changing = state, threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.state,)
 
     def __repr__(self) -> str:
-        return f"<Recogniser of {len(self.speakers)} speakers>"
+        return f"<Recogniser of {counted(len(self.speakers), 'speaker')}>"
 
     @property
-    def cohort(self) -> int:
-        """Nameless background voices that scores are compared with."""
-        return len(self.enrolled) - len(self.speakers)
+    def speakers(self) -> tuple[str, ...]:
+        return self.state.speakers
 
     @property
     def closed_set_reason(self) -> str | None:
         """Why it cannot reject strangers, if it cannot."""
-        if self.calibration:
-            return self.calibration.objection(len(self.speakers))
-        reason = self.notes.get("closed_set", "it was trained with open_set.false_accept=null")
-        if reason == TOO_FEW and len(self.speakers) >= FEWEST_VOICES:
-            return "it was trained with too few speakers; retrain it on them all"
-        return reason
+        return self.state.closed_set_reason
+
+    @property
+    def frontend(self) -> Frontend:
+        return self.state.background.frontend
+
+    @property
+    def dims(self) -> int:
+        return self.state.background.dims
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.state.background.encoder
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.state.background.scorer
+
+    @property
+    def model(self) -> Model:
+        return self.state.gallery.model
 
     def identify(self, audio: Audio, *, rate: int | None = None, **options: Any) -> Decision:
         """Who speaks in one recording. The options are those of `identify_all`."""
@@ -91,24 +93,13 @@ class Recogniser(Stored):
         hop: float | None = None,
     ) -> Iterator[Decision]:
         """A decision for each recording or, given `window` in seconds, for each window of each."""
-        require(top >= 1, "top must be 1 or more")
         require(window or hop is None, "a hop needs a window")
-        threshold = None
-        if not closed_set and (false_accept is not None or not self.closed_set_reason):
-            threshold = self._reachable(
-                self._thresholds().to_identify(len(self.speakers), false_accept)
-            )
-
-        def decide(blank: Decision, scores: np.ndarray) -> Decision:
-            best = np.argsort(-scores, kind="stable")[:top]
-            ranking = tuple((self.speakers[index], float(scores[index])) for index in best)
-            return _decided(replace(blank, ranking=ranking), *ranking[0], threshold)
-
+        judge = Judge.identifying(self.state, top, closed_set, false_accept)
         found: Iterable[Recording] = self._recordings(audio, rate)
         if window is not None:
             require(self.frontend.reads_audio, "windows need audio, and this model reads features")
-            found = (each for recording in found for each in _windows(recording, window, hop))
-        return self._decisions(found, decide)
+            found = (each for recording in found for each in windows_of(recording, window, hop))
+        return judge.decisions(found)
 
     def verify(
         self,
@@ -119,9 +110,8 @@ class Recogniser(Stored):
         false_accept: float | None = None,
     ) -> Decision:
         """Whether one recording is of this speaker. The decision is true if it is accepted."""
-        return _only(
-            self.verify_all(speaker, audio, rate=rate, false_accept=false_accept), "verify_all"
-        )
+        decisions = self.verify_all(speaker, audio, rate=rate, false_accept=false_accept)
+        return _only(decisions, "verify_all")
 
     def verify_all(
         self,
@@ -131,210 +121,136 @@ class Recogniser(Stored):
         rate: int | None = None,
         false_accept: float | None = None,
     ) -> Iterator[Decision]:
-        index = self._index(speaker)
-        threshold = self._reachable(self._thresholds().to_verify(len(self.speakers), false_accept))
-        return self._decisions(
-            self._recordings(audio, rate),
-            lambda blank, scores: _decided(
-                blank, self.speakers[index], float(scores[index]), threshold
-            ),
-        )
+        """A decision for each recording on whether it is of this speaker."""
+        judge = Judge.verifying(self.state, speaker, false_accept)
+        return judge.decisions(self._recordings(audio, rate))
 
     def likelihoods(self, audio: Audio, *, rate: int | None = None) -> dict[str, float]:
         """The model's sum for each speaker before any scorer: for densities, the log-likelihood."""
-        (evidence,) = self._evidence_of([_only(self._recordings(audio, rate), "it on each")])
-        if isinstance(evidence, Exception):
-            raise evidence
-        units = self.model.is_density * self.encoder.log_jacobian * evidence.lengths[0]
-        return dict(
-            zip(self.speakers, (evidence.sums[0, self.cohort :] + units).tolist(), strict=True)
-        )
+        state, recording = self.state, _only(self._recordings(audio, rate), "it on each")
+        evidence, (refusal,) = evidence_of(state, [recording])
+        if refusal:
+            raise refusal
+        assert evidence
+        units = state.gallery.model.is_density * self.encoder.log_jacobian * evidence.lengths[0]
+        sums = evidence.sums[0, evidence.cohort :] + units
+        return dict(zip(state.speakers, sums.tolist(), strict=True))
 
-    @small_job()
-    def enrol(self, speaker: str, audio: Audio, *, rate: int | None = None) -> Self:
-        """Add a speaker, or add to what is known of one. `save` makes it last."""
-        self._require_free_scorer()
-        name = speaker_name(speaker)
-        if name not in self.speakers:
-            for twin in (known for known in self.speakers if loosely(known) == loosely(name)):
-                raise SpkframeError(
-                    f"{twin} is enrolled; spell it so, or choose a clearly different name"
-                )
-        pieces = Pieces(self.frontend, self.dims, self._recordings(audio, rate, name))
-        spoken = [self.encoder(frames) for some in pieces for _, frames in some]
-        problems = [
-            f"\n  {recording.name}: {refusal}"
-            for index, recording in enumerate(pieces.recordings)
-            if (refusal := pieces.refusal(index))
-        ]
-        require(not problems, f"{name} was not enrolled; mend or leave out:{''.join(problems)}")
-        require(spoken, f"give at least one recording of {name}")
-        speakers = tuple(dict.fromkeys([*self.speakers, name]))
-        column = self.cohort + speakers.index(name)
-        shard = _shard(spoken, column)
-        enrolled = np.append(self.enrolled, np.zeros(len(speakers) - len(self.speakers), int))
-        enrolled[column] += len(shard.values)
-        try:
-            self.model = self.model.enrol(shard)
-        except SpkframeError as error:
-            raise SpkframeError(f"{name} was not enrolled: {error}") from None
-        self.speakers, self.enrolled = speakers, enrolled
-        if self.model.pools_speakers and len(enrolled) > 3 * self.notes.get("trained_on", np.inf):
-            logging.getLogger("spkframe").warning(
-                "The model has outgrown its training; retrain it for better accuracy."
-            )
+    def enrol(
+        self, speaker: Any, audio: Audio = None, *, rate: int | None = None, force: bool = False
+    ) -> Self:
+        """Add a speaker, or add to what is known of one.
+
+        Given a labelled corpus alone, as `train` takes it, it does so for each of its speakers.
+        Audio that seems to be another speaker's is refused unless `force` is true.
+        """
+        if audio is None:
+            found = self._checked(corpus(speaker, rate, None, not self.frontend.reads_audio))
+        else:
+            name = speaker_name(speaker)
+            listed = self._utterances(audio, rate)
+            found = [replace(each, speaker=name) for each in listed if each.speaker in ("", name)]
+            require(found, f"give at least one recording of {name}")
+        names, shard = enrolment.speech_to_enrol(self.state, found)
+        with self._changing:
+            self.state = enrolment.enrolled(self.state, names, shard, force)
         return self
 
-    def remove(self, speaker: str) -> Self:
-        """Forget all that is stored for a speaker alone. What all speakers share stays."""
-        self._require_free_scorer()
-        index = self._index(speaker)
-        require(len(self.speakers) > 1, "that is the only speaker; delete the model instead")
-        kept = np.delete(np.arange(len(self.enrolled)), self.cohort + index)
-        self.model, self.enrolled = self.model.only(kept), self.enrolled[kept]
-        self.speakers = self.speakers[:index] + self.speakers[index + 1 :]
+    enroll = enrol
+
+    def remove(self, speaker: str, *, closed_set: bool = False) -> Self:
+        """Forget all that is stored for a speaker alone. What all speakers share stays.
+
+        If the model could then no longer reject strangers, it takes `closed_set=True`.
+        """
+        with self._changing:
+            self._shrink_to(self.state.without(speaker), closed_set)
+        return self
+
+    def rename(self, old: str, new: str, *, merge: bool = False, closed_set: bool = False) -> Self:
+        """Change a speaker's name. With `merge`, the new one may be in use: the two become one."""
+        with self._changing:
+            state = self.state
+            old = state.speakers[state.place_of(old)]
+            new = name_among(new, [name for name in state.speakers if name != old])
+            if new == old or new not in state.gallery.places:
+                self.state = state.renamed(old, new)
+            else:
+                require(
+                    merge, f"{new} is enrolled; give --merge (merge=True) if they are one person"
+                )
+                self._shrink_to(state.merged(old, new), closed_set)
         return self
 
     def info(self) -> dict[str, Any]:
-        count, thresholds = len(self.speakers), None if self.closed_set_reason else self.calibration
+        """Its speakers with their frames and seconds of speech, its making, and its thresholds."""
+        state = self.state
+        gallery, count = state.gallery, len(state.speakers)
+        rule = None if state.closed_set_reason else state.open_set_thresholds()
+        stated = rule if count else None
+
+        def by_name(values: np.ndarray) -> dict[str, Any]:
+            return dict(zip(state.speakers, values[gallery.cohort :].tolist(), strict=True))
+
         return {
-            "speakers": dict(
-                zip(self.speakers, self.enrolled[self.cohort :].tolist(), strict=True)
-            ),
-            "parameters": self.model.size,
-            "background_voices": self.cohort,
-            **self.notes,
-            "closed_set": self.closed_set_reason,
-            "false_accept": thresholds and thresholds.false_accept,
-            "identify_threshold": thresholds and thresholds.to_identify(count),
-            "verify_threshold": thresholds and thresholds.to_verify(count),
+            "speakers": by_name(gallery.frames),
+            "seconds": by_name(gallery.seconds.round(2)),
+            "parameters": gallery.model.size,
+            "background_voices": gallery.cohort,
+            **field_values(state.background.provenance),
+            "closed_set": state.closed_set_reason,
+            "false_accept": rule and rule.false_accept,
+            "identify_threshold": stated and float(stated.to_identify(count, stated.false_accept)),
+            "verify_threshold": stated and float(stated.to_verify(count, stated.false_accept)),
         }
 
     def save(self, path: str | os.PathLike) -> None:
+        """Write the model file, whole or not at all. A new one is private to its owner."""
         try:
-            storage.write(Path(path).expanduser(), self)
+            with self._changing:  # or an earlier state could be the last one written
+                storage.write(Path(path).expanduser(), self.state)
         except OSError as error:
             raise SpkframeError(f"cannot write {path}: {remedy_for(error)}") from None
 
     def evidence(self, frames: Frames) -> Evidence:
         """For frames that are already in the model's units."""
-        return Evidence(
-            np.vstack(list(frames.map(self.model.scores))), frames.lengths, self.enrolled
-        )
+        return self.state.evidence(frames)
 
     def scores(self, evidence: Evidence) -> np.ndarray:
         """Utterances × named speakers."""
-        return self.scorer.scores(evidence)[:, self.cohort :]
+        return self.state.scores(evidence)
 
-    def _recordings(
-        self, audio: Audio, rate: int | None, speaker: str | None = None
-    ) -> list[Recording]:
-        """Where a table names speakers and one is asked for, only their rows."""
-        found = utterances(audio, rate, not self.frontend.reads_audio)
-        columns = self.notes.get("columns")
+    def _shrink_to(self, state: State, closed_set: bool) -> None:
+        require(
+            closed_set or self.closed_set_reason or not state.closed_set_reason,
+            f"the model would then give every stranger a name: {state.closed_set_reason}. "
+            "Give --closed-set (closed_set=True) to accept that",
+        )
+        self.state = state
+
+    def _recordings(self, audio: Audio, rate: int | None) -> list[Recording]:
+        return [each.recording for each in self._utterances(audio, rate)]
+
+    def _utterances(self, audio: Audio, rate: int | None) -> list[Utterance]:
+        return self._checked(utterances(audio, rate, not self.frontend.reads_audio))
+
+    def _checked(self, found: list[Utterance]) -> list[Utterance]:
+        columns = self.state.background.provenance.columns
         require(
             not columns or all(each.dimensions in ((), columns) for each in found),
-            f"the table's numeric columns must be, in this order: {', '.join(columns or ())}",
+            f"the table's numeric columns must be, in this order: {', '.join(columns)}",
         )
-        return [
-            each.recording for each in found if speaker is None or each.speaker in ("", speaker)
-        ]
-
-    def _decisions(
-        self, found: Iterable[Recording], decide: Callable[[Decision, np.ndarray], Decision]
-    ) -> Iterator[Decision]:
-        def judge(recording: Recording, evidence: Evidence | Refusal) -> Decision:
-            whole = replace(recording, start=None, end=None)
-            blank = Decision(whole.name, start=recording.start, end=recording.end)
-            if isinstance(evidence, Evidence):
-                return decide(blank, self.scores(evidence)[0])
-            reason = "no_speech" if isinstance(evidence, NoSpeechError) else "unreadable"
-            return replace(blank, reason=reason, detail=str(evidence))
-
-        waiting = iter(found)
-        while recordings := list(islice(waiting, 64 * cores())):
-            batches = [recordings[rows] for rows in by_size(recordings, BATCH_BYTES)]
-            with single_threaded_blas():
-                evidence = chain(*threaded(self._evidence_of, batches))
-                decisions = list(map(judge, recordings, evidence))
-            yield from decisions
-
-    @small_job()
-    def _evidence_of(self, recordings: list[Recording]) -> list[Evidence | Refusal]:
-        pieces = Pieces(self.frontend, self.dims, recordings)
-        sums = np.zeros((len(recordings), 1, len(self.enrolled)))
-        lengths = np.zeros((len(recordings), 1), int)
-        for some in pieces:
-            owners = [index for index, _ in some]
-            shard = _shard([self.encoder(frames) for _, frames in some], 0)
-            np.add.at(sums[:, 0], owners, self.model.scores(shard))
-            np.add.at(lengths[:, 0], owners, shard.lengths)
-        return [
-            pieces.refusal(index) or Evidence(sums[index], lengths[index], self.enrolled)
-            for index in range(len(recordings))
-        ]
-
-    def _index(self, speaker: str) -> int:
-        if (name := speaker_name(speaker)) not in self.speakers:
-            raise unknown("speaker", name, self.speakers)
-        return self.speakers.index(name)
-
-    def _thresholds(self) -> Calibration:
-        if self.calibration is None or self.closed_set_reason:
-            raise SpkframeError(f"this model cannot reject a voice: {self.closed_set_reason}")
-        return self.calibration
-
-    def _reachable(self, threshold: float) -> float:
-        """Some scorers have a ceiling, which is low when there are few voices."""
-        certain = Evidence(
-            1e9 * np.eye(1, len(self.enrolled), self.cohort), np.ones(1), self.enrolled
-        )
-        require(
-            threshold < self.scores(certain).max(),
-            "with so few voices, nobody could pass at this rate of false accepts; "
-            "allow more, or train with data.background",
-        )
-        return threshold
-
-    def _require_free_scorer(self) -> None:
-        require(
-            not self.scorer.learns,
-            "this model's scorer was fitted to its speakers; retrain it to change them",
-        )
+        return found
 
 
 def load(path: str | os.PathLike) -> Recogniser:
     """The recogniser in a model file."""
-    recogniser = storage.read(Path(path).expanduser())
-    require(isinstance(recogniser, Recogniser), f"{path} is not a model; give a run's model.spk")
-    return recogniser
+    state = storage.read(Path(path).expanduser(), MIGRATIONS)
+    require(isinstance(state, State), f"{path} is not a model; give a run's model.spk")
+    return Recogniser(state)
 
 
-def _shard(spoken: list[np.ndarray], speaker: int) -> Shard:
-    lengths = np.array([len(frames) for frames in spoken])
-    return Shard(np.concatenate(spoken), lengths, np.full_like(lengths, speaker), CheapestTiles())
-
-
-def _decided(blank: Decision, candidate: str, score: float, threshold: float | None) -> Decision:
-    decision = replace(blank, candidate=candidate, score=score, threshold=threshold)
-    accepted = threshold is None or score > threshold
-    return replace(decision, speaker=candidate) if accepted else replace(decision, reason="unknown")
-
-
-def _windows(recording: Recording, seconds: float, hop: float | None) -> Iterator[Recording]:
-    reached = None
-    try:
-        for reached in recording.windows(seconds, hop):
-            yield reached
-    except UnreadableError:
-        # Judging the rest fails in the same way, and so reports it in its place.
-        yield replace(recording, start=reached.end) if reached else recording
-    else:
-        if reached is None:
-            yield recording
-
-
-def _only(items: Iterable[Any], instead: str) -> Any:
+def _only(items: Iterable[T], instead: str) -> T:
     found = list(islice(items, 2))
     require(len(found) == 1, f"give exactly one recording, or use {instead}")
     return found[0]

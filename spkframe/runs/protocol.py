@@ -95,7 +95,7 @@ def _training(speech: Speech, spans: Spans) -> Frames:
 
 def _with_same_session(speech: Speech, fold: Fold, spans: Spans) -> Fold:
     """A second test, from the end of each session that is trained on."""
-    pairs = np.column_stack([fold.train.speakers, fold.train.origins[:, 0]])
+    pairs = np.column_stack([fold.train.speakers, fold.train.origins["session"]])
     sessions = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
     inner = splits.hold_out(replace(fold.train, speakers=sessions))[0]
     train, test = (

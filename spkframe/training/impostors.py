@@ -1,121 +1,130 @@
 """Where voices that a model has never met come from: a background corpus, or its own speakers."""
 
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
 
-from spkframe.base.errors import SpkframeError
+from spkframe.base.errors import SpkframeError, listed
 from spkframe.contracts.scorer import Evidence
 from spkframe.features.frames import Frames
-from spkframe.features.shard import Shard
 from spkframe.numerics.clustering import thinned
-from spkframe.recognition.recogniser import Recogniser
-from spkframe.scoring.thresholds import (
-    FEWEST_TRIALS,
-    FEWEST_VOICES,
-    TOO_FEW,
-    Calibration,
-    Impostors,
-)
+from spkframe.recognition.state import State
+from spkframe.scoring.gallery import Gallery
+from spkframe.scoring.threshold_table import FEWEST_TRIALS, FEWEST_VOICES, TOO_FEW, ThresholdTable
+from spkframe.scoring.thresholds import ClosedSet, Thresholds
 
-PIECE = 200
-"""Frames in a trial: about two seconds of speech."""
+TRIAL_SECONDS = 2.0
 TRIALS = 900
-COHORT, COHORT_FRAMES = 50, 6000
-UNMET = 150
+"""About how many trials a source of impostors gives."""
+COHORT, COHORT_TRIALS = 50, 30
+"""Most voices in the cohort, and most trials' worth of speech of each."""
+MOST_HELD_OUT = 150
+"""Background speakers who are kept from the model, to be impostors."""
 REFITS = 3
 
 
-def pieces(frames: Frames) -> Frames:
-    """About TRIALS trials, spread evenly over the speakers."""
-    spans = frames.spans.cut(PIECE)
-    speakers, each = frames.speakers[spans.rows], -(-TRIALS // len(frames.names))
+def trials_of(frames: Frames, each: int | None = None) -> Frames:
+    """Segments of about TRIAL_SECONDS: at most `each` of a speaker, or else about TRIALS in all."""
+    spans = frames.cut(TRIAL_SECONDS)
+    speakers, each = frames.speakers[spans.rows], each or -(-TRIALS // len(frames.names))
     rows = (np.flatnonzero(speakers == speaker) for speaker in range(len(frames.names)))
     kept = np.concatenate([own[:: -(-len(own) // each)] for own in rows])
     return frames.select(spans.where(np.sort(kept)))
 
 
 def divide(background: Frames) -> tuple[Frames, Frames | None]:
-    """Voices that the model may learn from, and up to half that it must not, to be impostors."""
+    """Voices that the model may learn from, and up to half that are held out to be impostors."""
     speakers = np.arange(len(background.names))
-    unmet = speakers[1 :: max(2, len(speakers) // UNMET)]
-    met = background.of_speakers(np.setdiff1d(speakers, unmet))
-    return met, background.of_speakers(unmet) if len(unmet) else None
+    held_out = speakers[1 :: max(2, len(speakers) // MOST_HELD_OUT)]
+    learnt = background.of_speakers(np.setdiff1d(speakers, held_out))
+    return learnt, background.of_speakers(held_out) if len(held_out) else None
 
 
-def with_cohort(recogniser: Recogniser, background: Frames) -> Recogniser:
+def with_cohort(state: State, background: Frames) -> State:
     """With background voices as nameless speakers, if the model can enrol them."""
-    if recogniser.scorer.learns:
-        return recogniser
-    chosen, named = thinned(np.arange(len(background.names)), COHORT), len(recogniser.speakers)
-    samples = background.samples_by_speaker(chosen, COHORT_FRAMES)
-    lengths, columns = np.array([len(sample) for sample in samples]), named + np.arange(len(chosen))
-    try:
-        model = recogniser.model.enrol(
-            Shard(recogniser.encoder(np.concatenate(samples)), lengths, columns)
-        )
-        model = model.only(np.append(columns, np.arange(named)))
-    except SpkframeError:
-        return recogniser
-    return replace(recogniser, model=model, enrolled=np.append(lengths, recogniser.enrolled))
+    if state.background.scorer.tied_to_speakers:
+        return state
+    voices = background.of_speakers(thinned(np.arange(len(background.names)), COHORT))
+    speech = trials_of(voices, COHORT_TRIALS).with_copies().encoded(state.background.encoder)
+    names = [f"\0{name}" for name in voices.names]  # so that none is an enrolled speaker's
+    with suppress(SpkframeError):
+        return _nameless(state, state.gallery.enrolled(names, speech.gather())[0])
+    gallery, refused = state.gallery, []
+    for voice, own in speech.gather().by_speaker():
+        try:
+            gallery = gallery.enrolled([names[voice]], own)[0]
+        except SpkframeError:
+            refused.append(voices.names[voice])
+    if gallery is state.gallery:
+        return state
+    logging.getLogger("spkframe").warning(
+        "Left out of the cohort, as they have too little speech: %s", listed(refused)
+    )
+    return _nameless(state, gallery)
 
 
-def calibrate(
-    recogniser: Recogniser,
+def _nameless(state: State, grown: Gallery) -> State:
+    newcomers = np.arange(len(state.speakers), len(grown.speakers))
+    return replace(state, gallery=grown.with_cohort(newcomers))
+
+
+def thresholds_for(
+    state: State,
     frames: Frames,
-    unmet: Frames | None,
-    refit: Callable[[Frames], Recogniser],
+    held_out: Frames | None,
+    refit: Callable[[Frames], State],
     rate: float,
-) -> None:
-    """Give the recogniser its thresholds, or a note of why it can have none."""
-    speakers, sources = len(frames.names), []
-    if unmet and speakers + recogniser.cohort >= FEWEST_VOICES:
-        sources.append([_judged(recogniser, pieces(unmet))])
+) -> Thresholds | ClosedSet:
+    """The thresholds of a state that was trained on these frames, or why it can have none."""
+    speakers, cohort, sources = len(frames.names), state.gallery.cohort, []
+    if held_out and speakers + cohort >= FEWEST_VOICES:
+        sources.append([judged(state, trials_of(held_out))])
     if speakers >= FEWEST_VOICES:
-        sources.append(from_own_speakers(recogniser, frames, refit))
-    trials = [sum(len(part.evidence.lengths) for part in parts) for parts in sources]
+        sources.append(from_own_speakers(state, frames, refit))
+    trials = [sum(len(part.lengths) for part in parts) for parts in sources]
     if enough := [parts for parts, n in zip(sources, trials, strict=True) if n >= FEWEST_TRIALS]:
-        score = attrgetter("sums") if recogniser.scorer.learns else recogniser.scorer.scores
-        recogniser.calibration = Calibration.fit(enough, score, speakers, rate)
-    elif sources:
-        recogniser.notes["closed_set"] = (
+        scorer = state.background.scorer
+        score = attrgetter("sums") if scorer.tied_to_speakers else scorer.scores
+        return ThresholdTable.fit(enough, score, speakers, rate)
+    if sources:
+        return ClosedSet(
             f"a threshold takes {FEWEST_TRIALS} impostor trials of about 2 s, and there were "
             f"{max(trials)}; add speech, or more voices to data.background"
         )
-    elif recogniser.cohort:
-        recogniser.notes["closed_set"] = (
-            f"data.background needs {2 * FEWEST_VOICES} speakers or more"
-        )
-    elif unmet:
-        recogniser.notes["closed_set"] = (
+    if cohort:
+        return ClosedSet(f"data.background needs {2 * FEWEST_VOICES} speakers or more")
+    if held_out:
+        return ClosedSet(
             f"this model and scorer cannot enrol a background, so it takes {FEWEST_VOICES} speakers"
         )
-    else:
-        recogniser.notes["closed_set"] = TOO_FEW
+    return ClosedSet(TOO_FEW, FEWEST_VOICES)
 
 
 def from_own_speakers(
-    recogniser: Recogniser, frames: Frames, refit: Callable[[Frames], Recogniser]
-) -> list[Impostors]:
+    state: State, frames: Frames, refit: Callable[[Frames], State]
+) -> list[Evidence]:
     """Each speaker plays the stranger to a model of the others."""
-    if not (recogniser.model.pools_speakers or recogniser.scorer.learns):
-        trials = pieces(frames)
-        evidence, cohort = _judged(recogniser, trials)
-        others = np.arange(len(evidence.enrolled)) != cohort + trials.speakers[:, None]
+    trials = trials_of(frames)
+    if not (state.gallery.model.pools_speakers or state.background.scorer.tied_to_speakers):
+        evidence = judged(state, trials)
+        others = np.arange(len(evidence.enrolled)) != evidence.cohort + trials.speakers[:, None]
         sums = evidence.sums[others].reshape(len(others), -1)
-        return [Impostors(Evidence(sums, evidence.lengths, evidence.enrolled[:-1]), cohort)]
-    speakers, trials, parts = np.arange(len(frames.names)), pieces(frames), []
+        return [replace(evidence, sums=sums, enrolled=evidence.enrolled[:-1])]
+    speakers, parts = np.arange(len(frames.names)), []
     for fold in range(REFITS):
         without = refit(frames.of_speakers(speakers[speakers % REFITS != fold]))
-        parts.append(_judged(without, trials.of_speakers(speakers[fold::REFITS])))
+        parts.append(judged(without, trials.of_speakers(speakers[fold::REFITS])))
     return parts
 
 
-def _judged(recogniser: Recogniser, trials: Frames) -> Impostors:
+def judged(state: State, trials: Frames) -> Evidence:
     """A scorer that is tied to its speakers is applied here, before columns are resampled."""
-    evidence = recogniser.evidence(trials.encoded(recogniser.encoder))
-    if recogniser.scorer.learns:
-        evidence = replace(evidence, sums=recogniser.scorer.scores(evidence))
-    return Impostors(evidence, recogniser.cohort)
+    evidence, scorer = (
+        state.evidence(trials.encoded(state.background.encoder)),
+        state.background.scorer,
+    )
+    return replace(evidence, sums=scorer.scores(evidence)) if scorer.tied_to_speakers else evidence

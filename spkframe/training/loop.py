@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -18,6 +18,9 @@ from spkframe.contracts.algorithm import Algorithm, Step
 from spkframe.contracts.family import Task
 from spkframe.contracts.model import Diagnostics, Model
 from spkframe.features.shard import Shard
+
+Watch = Callable[[tuple[Diagnostics, ...]], None]
+"""Is handed the history after each iteration."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,19 @@ class Training(Stored):
         return len(self.history) - 1
 
 
-def optimise(algorithm: Algorithm, task: Task, start: Model | None = None) -> Training:
+def optimise(
+    algorithm: Algorithm, task: Task, start: Model | None = None, watch: Watch | None = None
+) -> Training:
     """The restart with the highest objective. It is finished, unless it goes on from a `start`."""
     key = cache(lambda: _identity(algorithm, task, start))
     best, current = (task.checkpoints and task.checkpoints.load(key)) or (None, None)
     for restart in range(current.restart if current else 0, algorithm.restarts):
         attempt = replace(task, seed=(*task.seed, restart))
-        with progress(type(algorithm).__name__.lower(), algorithm.max_iter + 1, "iteration") as bar:
+        with progress("training", algorithm.max_iter + 1, "iteration") as bar:
             for reached in _iterate(algorithm, attempt, restart, start, current):
                 bar.update(len(reached.history) - bar.n)
+                if watch:
+                    watch(reached.history)
                 if task.checkpoints:
                     task.checkpoints.save_if_due(key, (best, reached))
         if best is None or (reached.step.objective or 0) > (best.step.objective or 0):
@@ -77,16 +84,19 @@ def _iterate(
             require(np.isfinite(step.objective), "training diverged; raise the floors")
             record["objective"] = step.objective
         history = (*history, {name: float(value) for name, value in record.items()})
-        settled = len(history) > algorithm.max_iter or _converged(history, algorithm.tol)
+        settled = len(history) > algorithm.max_iter or _converged(
+            history, step.model, algorithm.tol
+        )
         yield Training(step, history, restart, settled)
         if settled:
             return
 
 
-def _converged(history: tuple[Diagnostics, ...], tol: float) -> bool:
+def _converged(history: tuple[Diagnostics, ...], model: Model, tol: float) -> bool:
     """Eq. 85 of Li, Gong and Haton 1995, with the magnitude of the likelihood."""
     objectives = [record["objective"] for record in history[-2:] if "objective" in record]
-    if len(objectives) < 2 or history[-1].get("reseeded"):
+    unsettling = (name for name, kind in model.diagnostics.items() if kind.unsettles)
+    if len(objectives) < 2 or any(map(history[-1].get, unsettling)):
         return False
     before, now = objectives
     return abs(now - before) < tol * abs(now)

@@ -22,29 +22,33 @@ from spkframe.contracts.scorer import Scorer
 from spkframe.data.arguments import corpus
 from spkframe.data.overlap import apart_from
 from spkframe.data.utterance import Utterance
+from spkframe.features.augmenter import Augmenter
 from spkframe.features.engine import Engine
 from spkframe.features.extraction import extract
 from spkframe.features.frames import Frames
 from spkframe.features.frontend import Frontend
 from spkframe.features.splits import hold_out
+from spkframe.recognition.background import Background, Provenance
 from spkframe.recognition.recogniser import Recogniser
+from spkframe.recognition.state import State
+from spkframe.scoring.gallery import Gallery
 from spkframe.scoring.thresholds import check_rate
 from spkframe.training import impostors
 from spkframe.training.checkpoints import Checkpoints
-from spkframe.training.loop import Training, optimise
+from spkframe.training.loop import Training, Watch, optimise
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 """Inside the package in a wheel; beside it in a checkout."""
-SCORER_PIECE = 50
-"""Frames in each of the held-out trials that a scorer learns from."""
+SCORER_TRIAL_SECONDS = 0.5
+"""Of speech in each of the held-out trials that a scorer learns from."""
 
 
 class Fit(NamedTuple):
     recogniser: Recogniser
     training: Training
     frames: Frames
-    """What it was trained on, in the model's units."""
+    """What it was trained on, without copies, in the model's units."""
     seconds: float = 0.0
 
 
@@ -56,6 +60,7 @@ class Recipe:
     algo: Algorithm
     scorer: Scorer
     engine: Engine
+    augment: Augmenter = field(default_factory=Augmenter)
     choices: dict[str, str] = field(default_factory=dict)
     """The components' names, for the record."""
     columns: tuple[str, ...] = ()
@@ -66,6 +71,7 @@ class Recipe:
     false_accept: float | None = 0.05
     checkpoint_seconds: float = 30.0
     checkpoints: Checkpoints | None = None
+    watch: Watch | None = None
 
     def __post_init__(self) -> None:
         check_pairing(self.model, self.algo, self.engine)
@@ -97,12 +103,10 @@ class Recipe:
             }
             return configured(group, base, own)
 
-        options = _default_options() | {group: given[group] for group in GROUPS if group in given}
-        options |= {
-            group: option
-            for group, option in resolved("model", options["model"]).defaults.items()
-            if group not in given
-        }
+        asked = {group: given[group] for group in GROUPS if group in given}
+        frontend = resolved("frontend", (_default_options() | asked)["frontend"])
+        options = _default_options() | frontend.defaults | asked
+        options |= resolved("model", options["model"]).defaults | frontend.defaults | asked
         choices = {
             group: option if isinstance(option, str) else type(option).__name__
             for group, option in options.items()
@@ -122,32 +126,38 @@ class Recipe:
             yield replace(self, checkpoints=checkpoints)
 
     def fitted_to(self, utterances: Sequence[Utterance]) -> Self:
+        """With its front-end and augmenter settled. Vectors are never augmented."""
         frontend = self.frontend.fit([utterance.recording for utterance in utterances])
-        return replace(self, frontend=frontend, columns=utterances[0].dimensions)
+        augment = self.augment.fit() if frontend.reads_audio else Augmenter()
+        return replace(self, frontend=frontend, augment=augment, columns=utterances[0].dimensions)
 
     def fit(self, frames: Frames, background: Frames | None = None, calibrate: bool = True) -> Fit:
-        unmet = None
+        """A recogniser of the frames' speakers, with thresholds unless `calibrate` is false."""
+        recipe, held_out = replace(self, model=self.model.for_speakers(frames.names)), None
         if background and self.false_accept is not None:
-            background, unmet = impostors.divide(background)
+            background, held_out = impostors.divide(background)
+        fit = recipe._fit_uncalibrated(frames, background)
+        if not calibrate or self.false_accept is None:
+            return fit
 
-        fit = self._fit_uncalibrated(frames, background)
-        if calibrate and self.false_accept is not None:
+        def refit(others: Frames) -> State:
+            unwatched = replace(recipe, watch=None)
+            return unwatched._fit_uncalibrated(others, background).recogniser.state
 
-            def refit(others: Frames) -> Recogniser:
-                return self._fit_uncalibrated(others, background).recogniser
-
-            impostors.calibrate(fit.recogniser, frames, unmet, refit, self.false_accept)
-        return fit
+        state = fit.recogniser.state
+        thresholds = impostors.thresholds_for(state, frames, held_out, refit, self.false_accept)
+        return fit._replace(recogniser=Recogniser(replace(state, thresholds=thresholds)))
 
     def _fit_uncalibrated(self, frames: Frames, background: Frames | None) -> Fit:
         began = time.perf_counter()
-        method = self._fit_with_scorer if self.scorer.learns else self._fit_model
+        method = self._fit_with_scorer if self.scorer.learns else self.fit_model
         fit = method(frames, background)
-        if background:
-            fit = fit._replace(recogniser=impostors.with_cohort(fit.recogniser, background))
-        return fit._replace(seconds=time.perf_counter() - began)
+        state = fit.recogniser.state
+        state = impostors.with_cohort(state, background) if background else state
+        return fit._replace(recogniser=Recogniser(state), seconds=time.perf_counter() - began)
 
-    def _fit_model(self, frames: Frames, background: Frames | None) -> Fit:
+    def fit_model(self, frames: Frames, background: Frames | None = None) -> Fit:
+        """The model alone: no cohort, no fitted scorer and no thresholds."""
         task = Task.of(
             self.model,
             self.init,
@@ -155,24 +165,20 @@ class Recipe:
             background,
             seed=(self.seed,),
             checkpoints=self.checkpoints,
+            conditions=("clean", *self.augment.conditions()),
         )
-        training = optimise(self.algo, task)
-        recogniser = Recogniser(
+        training = optimise(self.algo, task, watch=self.watch)
+        voices = len(frames.names) + len(background.names if background else ())
+        shared = Background(
             self.frontend,
             frames.dims,
             task.encoder,
-            training.model,
             self.scorer,
-            frames.names,
-            frames.per_speaker,
-            notes={
-                "trained_with": self.choices,
-                "trained_on": len(frames.names) + len(background.names if background else ()),
-                "columns": self.columns,
-                "synthetic": self.synthetic,
-            },
+            self.augment,
+            provenance=Provenance(self.choices, voices, self.columns, self.synthetic),
         )
-        return Fit(recogniser, training, task.frames)
+        state = State(shared, Gallery.of(training.model, frames))
+        return Fit(Recogniser(state), training, task.frames.clean())
 
     def _fit_with_scorer(self, frames: Frames, background: Frames | None) -> Fit:
         """A model is over-confident on its own frames, so the scorer learns from held-out ones.
@@ -184,10 +190,15 @@ class Recipe:
             len(split.test.rows),
             "there is too little speech to hold out for this scorer; use scorer=bayes",
         )
-        fit = self._fit_model(frames.select(split.train), background)
-        trials = frames.select(split.test.cut(SCORER_PIECE)).encoded(fit.recogniser.encoder)
-        scorer = self.scorer.fit(fit.recogniser.evidence(trials), trials.speakers)
-        return fit._replace(recogniser=replace(fit.recogniser, scorer=scorer))
+        fit, tests = (
+            self.fit_model(frames.select(split.train), background),
+            frames.select(split.test),
+        )
+        state = fit.recogniser.state
+        trials = tests.select(tests.cut(SCORER_TRIAL_SECONDS)).encoded(state.background.encoder)
+        scorer = self.scorer.fit(state.evidence(trials), trials.speakers)
+        state = replace(state, background=replace(state.background, scorer=scorer))
+        return fit._replace(recogniser=Recogniser(state))
 
 
 @cache
@@ -196,11 +207,11 @@ def _default_options() -> dict[str, Any]:
 
     entries = yaml.safe_load((CONF / "config.yaml").read_text(encoding="utf-8"))["defaults"]
     return {
-        group: entry[group]
+        group: option
         for entry in entries
         if isinstance(entry, dict)
-        for group in entry
-        if group in GROUPS
+        for key, option in entry.items()
+        if (group := key.removeprefix("optional ")) in GROUPS
     }
 
 
@@ -229,7 +240,13 @@ def train(
     with recipe.running() as recipe:
         recipe = recipe.fitted_to(known)
         own, others = extract(
-            corpora, recipe.frontend, recipe.engine, skip_unreadable=skip_unreadable, cache=cache
+            corpora,
+            recipe.frontend,
+            recipe.engine,
+            augmenter=recipe.augment,
+            augmented=2,
+            skip_unreadable=skip_unreadable,
+            cache=cache,
         )
         assert own
         recogniser = recipe.fit(own.frames, others and others.frames).recogniser

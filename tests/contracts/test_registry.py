@@ -7,21 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from helpers import json_lines, run, spkframe
+from helpers import install, json_lines, run, spkframe
 from spkframe import load
-from spkframe.contracts import storage
 
 TUTORIAL = Path(__file__).parents[2] / "docs/plugins.md"
 EXAMPLE = ["frontend=bands", "init=medians", "model=student", "algo=part_em"]
-
-
-def install(site, package, module, source):
-    """Lay out a distribution as pip would."""
-    (metadata := site / f"{package.replace('-', '_')}-1.dist-info").mkdir(parents=True)
-    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text(f"[spkframe]\n{module} = {module}\n")
-    (site / f"{module}.py").write_text(source)
-    return {"PYTHONPATH": str(site)}
 
 
 def test_the_example_is_trained_swept_saved_and_reloaded(voices, tmp_path):
@@ -78,7 +68,7 @@ def test_broken_and_clashing_plugins_are_named_and_stop_nothing(tmp_path):
     install(tmp_path / "site", "a-muddle", "muddle", hook.format("models", "{'mine': 3}"))
     clash = (
         hook.format("models", "{'gmm': Pmn(), 'big': Pmn(kernels=9)}")
-        + "from spkframe_plugins import Pmn"
+        + "from spkframe_plugins.models.mixtures import Pmn"
     )
     environment = install(tmp_path / "site", "a-clash", "clash", clash)
     done = spkframe(
@@ -91,7 +81,7 @@ def test_broken_and_clashing_plugins_are_named_and_stop_nothing(tmp_path):
     )
     for words in ("a-crash", "a_missing_module", "a-typo", "a-muddle", "model=gmm of a-clash"):
         assert words in done.stderr
-    assert [storage.read(tmp_path / f"sweep/{job}/model.spk").model.shared for job in (0, 1)] == [
+    assert [load(tmp_path / f"sweep/{job}/model.spk").model.shared for job in (0, 1)] == [
         0,
         9,
     ]

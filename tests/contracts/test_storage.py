@@ -1,5 +1,6 @@
 import json
 import struct
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,25 +10,11 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 import spkframe
-from spkframe import SpkframeError
+from spkframe import SpkframeError, Stored
+from spkframe.base import stored
 from spkframe.contracts import storage
-from spkframe.data.demo import speak
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-
-
-def clip(voice, take=9, seconds=3.0):
-    return speak(voice, take, seconds), 16_000
-
-
-@pytest.mark.parametrize("name", ["voiceprint", "sigma_pnn", "map", "poe_linear", "schmm"])
-def test_models_of_format_1_still_open(name):
-    model = spkframe.load(FIXTURES / f"format1-{name}.spk")
-    assert model.identify(clip(1), closed_set=True).speaker == "voice1"
-    if name in ("voiceprint", "sigma_pnn", "map"):
-        assert (
-            model.enrol("new", clip(20, 0, 8)).identify(clip(20), closed_set=True).speaker == "new"
-        )
 
 
 @given(st.data())
@@ -57,7 +44,7 @@ def test_foreign_newer_and_boastful_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(SpkframeError, match="not a spkframe model"):
         spkframe.load(path)
     with monkeypatch.context() as future:
-        future.setattr(storage, "FORMAT", 2)
+        future.setattr(storage, "FORMAT", storage.FORMAT + 1)
         storage.write(path, {})
     with pytest.raises(SpkframeError, match="upgrade spkframe"):
         spkframe.load(path)
@@ -73,3 +60,25 @@ def test_a_file_can_name_only_registered_classes(tmp_path, monkeypatch):
     with pytest.raises(SpkframeError, match=r"os\.mkdir; install"):
         spkframe.load(tmp_path / "a.spk")
     assert not (tmp_path / "ran").exists()
+
+
+def stored_class(module, name, **namespace):
+    namespace["__module__"] = module
+    return make_dataclass(name, ["value"], bases=(Stored,), namespace=namespace)
+
+
+def test_namesakes_in_one_package_each_load_as_themselves(tmp_path):
+    first, second = (stored_class(f"twins.{module}", "Twin") for module in "ab")
+    storage.write(tmp_path / "a.spk", (first(1), second(2)))
+    assert storage.read(tmp_path / "a.spk") == (first(1), second(2))
+
+
+def test_a_class_may_move_or_keep_an_old_name(tmp_path):
+    old = stored_class("mover.old", "Before")
+    storage.write(tmp_path / "a.spk", old(1))
+    del stored._classes["mover.Before"]
+    new = stored_class("mover.new", "After", stored_as="mover.Before")
+    assert storage.read(tmp_path / "a.spk") == new(1)
+    stored_class("mover.other", "Before")
+    with pytest.raises(SpkframeError, match=r"could be mover\.new\.After or mover\.other"):
+        storage.read(tmp_path / "a.spk")

@@ -15,7 +15,9 @@ def numbered(rows):
     """From (speaker, session, file, shared audio, length): each frame holds its own number."""
     speakers, *origins, lengths = np.array(rows).T
     utterances = np.split(np.arange(lengths.sum(), dtype=float)[:, None], np.cumsum(lengths)[:-1])
-    return replace(Frames.of(utterances, speakers), origins=np.column_stack(origins))
+    return replace(
+        Frames.of(utterances, speakers), origins=np.rec.fromarrays(origins, frames.ORIGINS)
+    )
 
 
 def numbers(corpus, spans):

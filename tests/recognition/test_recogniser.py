@@ -9,7 +9,8 @@ import spkframe
 from helpers import write_voice
 from spkframe import SpkframeError
 from spkframe.data.demo import speak
-from spkframe.features import pieces
+from spkframe.features import reading
+from spkframe.recognition import judging
 
 ENROLLING = [
     {},
@@ -42,8 +43,8 @@ def test_arrays_and_files_get_the_same_decision(default_model, tmp_path):
 
 
 def test_recordings_judged_together_keep_their_own_results(default_model, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_SECONDS", 3)
-    monkeypatch.setattr(pieces, "HELD_FRAMES", 400)
+    monkeypatch.setattr(reading, "SEGMENT_SECONDS", 3)
+    monkeypatch.setattr(judging, "HELD_FRAMES", 400)
     model, silence = spkframe.load(default_model), np.zeros(48_000, np.float32)
     paused = np.concatenate([clip(5)[0], silence, clip(5, take=8)[0]])
     broken = np.concatenate([clip(6)[0], 1e30 * clip(6)[0]])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from spkframe import Evidence, lookup
-from spkframe.scoring.thresholds import Calibration, Impostors
+from spkframe.scoring.threshold_table import ThresholdTable
 
 rng = np.random.default_rng(0)
 
@@ -18,7 +18,7 @@ def test_thresholds_hold_their_rate_as_speakers_come_and_go(scorer, speakers, ra
             100 * rng.normal(-30, 1, (count, columns)), np.full(count, 100), np.ones(columns)
         )
 
-    calibration = Calibration.fit([[Impostors(strangers(3000, 20), 0)]], score, 20, 0.05)
+    calibration = ThresholdTable.fit([[strangers(3000, 20)]], score, 20, 0.05)
     fresh = score(strangers(20_000, speakers))
     assert (fresh.max(1) > calibration.to_identify(speakers, rate)).mean() == pytest.approx(
         rate, rel=0.5

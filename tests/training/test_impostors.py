@@ -31,5 +31,5 @@ def test_the_threshold_follows_the_number_of_speakers(default_model):
     before = model.info()["identify_threshold"]
     assert model.enrol("new", clip(20)).info()["identify_threshold"] > before
     for name in model.speakers[:4]:
-        model.remove(name)
+        model.remove(name, closed_set=True)
     assert "data.background" in model.closed_set_reason

@@ -4,12 +4,13 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from spkframe import (
     Algorithm,
+    Contrasting,
     DiagonalKernels,
     Mixture,
     Shard,
@@ -20,11 +21,12 @@ from spkframe import (
 )
 from spkframe_plugins.adam import Adam
 
+M = TypeVar("M")
 MOST_BYTES = 4 << 30
 
 
 @dataclass
-class Descent(Algorithm):
+class Descent(Algorithm[M]):
     """Adam on `batch` frames of every speaker at a time. The rate falls to 0 at `max_iter`."""
 
     rate: float = 0.03
@@ -36,20 +38,20 @@ class Descent(Algorithm):
         require(1 <= self.batch <= 65_536, "algo.batch must be from 1 to 65536")
 
     @abstractmethod
-    def parameters(self, model: Any) -> np.ndarray: ...
+    def parameters(self, model: M) -> np.ndarray: ...
 
     @abstractmethod
-    def moved(self, model: Any, change: np.ndarray) -> Any:
+    def moved(self, model: M, change: np.ndarray) -> M:
         """The model with this added to its parameters, within their bounds."""
 
     @abstractmethod
-    def gradient(self, model: Any, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def gradient(self, model: M, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Uphill, for a batch of speakers × frames × dimensions."""
 
-    def objective(self, task: Task, model: Any) -> float | None:
+    def objective(self, task: Task, model: M) -> float | None:
         return None
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: M, state: Any = None) -> Iterator[Step]:
         require(
             4 * task.frames.count * task.frames.dims <= MOST_BYTES,
             f"gradient training takes up to {MOST_BYTES >> 30} GiB of frames; use less audio",
@@ -69,7 +71,7 @@ class Descent(Algorithm):
 
 
 @dataclass
-class ContrastiveDivergence(Descent):
+class ContrastiveDivergence(Descent[Contrasting]):
     """CD-k. There is no likelihood to watch, so every one of `max_iter` epochs is run."""
 
     requires: ClassVar[set[str]] = {"contrasts"}
@@ -85,18 +87,20 @@ class ContrastiveDivergence(Descent):
             self.restarts == 1, "algo=cd has no likelihood to choose restarts by; vary seed instead"
         )
 
-    def parameters(self, model: Any) -> np.ndarray:
+    def parameters(self, model: Contrasting) -> np.ndarray:
         return model.parameters
 
-    def moved(self, model: Any, change: np.ndarray) -> Any:
+    def moved(self, model: Contrasting, change: np.ndarray) -> Contrasting:
         return model.moved(change)
 
-    def gradient(self, model: Any, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def gradient(
+        self, model: Contrasting, batch: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         return model.contrast(batch, self.k, rng)
 
 
 @dataclass
-class Sgd(Descent):
+class Sgd(Descent[Mixture]):
     """The likelihood's gradient by the log weights, the means and the log variances."""
 
     requires: ClassVar[set[str]] = {"mixture", "diagonal kernels"}
@@ -104,18 +108,20 @@ class Sgd(Descent):
     max_iter: int = 50
     tol: float = 0.0
 
-    def parameters(self, model: Any) -> np.ndarray:
-        return _flat(np.log(model.weights), model.kernels.means, np.log(model.kernels.variances))
+    def parameters(self, model: Mixture) -> np.ndarray:
+        return _flat(
+            np.log(model.weights), _diagonal(model).means, np.log(_diagonal(model).variances)
+        )
 
-    def moved(self, model: Any, change: np.ndarray) -> Mixture:
+    def moved(self, model: Mixture, change: np.ndarray) -> Mixture:
         log_weights, rest = np.split(self.parameters(model) + change, [model.weights.size])
-        means, log_variances = rest.reshape(2, *model.kernels.means.shape)
+        means, log_variances = rest.reshape(2, *_diagonal(model).means.shape)
         kernels = DiagonalKernels(means, np.maximum(np.exp(log_variances), model.variance_floor))
         weights = np.exp(log_weights).reshape(model.weights.shape)
         counts = weights * (model.counts.sum(1) / weights.sum(1))[:, None]
         return replace(model, kernels=kernels).with_counts(counts)
 
-    def gradient(self, model: Any, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def gradient(self, model: Mixture, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         speakers, size, dims = batch.shape
         shard = Shard(batch.reshape(-1, dims), np.full(speakers, size), np.arange(speakers))
         # Every speaker gives as many frames, so each stands for that speaker's share of them all.
@@ -125,11 +131,18 @@ class Sgd(Descent):
         by_weight = stats.counts - stats.counts.sum(1, keepdims=True) * model.weights
         return _flat(
             by_weight,
-            *diagonal_gradient(total, first, second, model.kernels.means, model.kernels.variances),
+            *diagonal_gradient(
+                total, first, second, _diagonal(model).means, _diagonal(model).variances
+            ),
         )
 
-    def objective(self, task: Task, model: Any) -> float:
+    def objective(self, task: Task, model: Mixture) -> float:
         return task.frames.total(model.accumulate).objective / task.frames.count
+
+
+def _diagonal(model: Mixture) -> DiagonalKernels:
+    assert isinstance(model.kernels, DiagonalKernels)
+    return model.kernels
 
 
 def _flat(*arrays: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ MOST_RETREATS = 8
 
 
 @dataclass
-class Discriminative(Algorithm):
+class Discriminative(Algorithm[Mixture]):
     """Whole utterances are nearly all recognised already, so it learns from short segments."""
 
     requires: ClassVar[set[str]] = {"statistics", "mixture"}
@@ -48,7 +48,7 @@ class Discriminative(Algorithm):
         require(len(task.frames.names) > 1, "discriminative training needs two speakers or more")
         return optimise(Em(), task, task.family.start(task)).model
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: Mixture, state: Any = None) -> Iterator[Step]:
         segments, caution = task.frames.select(task.frames.spans.cut(self.segment)), state or 1.0
 
         def measure(candidate: Mixture) -> tuple[float, Statistics, Statistics]:

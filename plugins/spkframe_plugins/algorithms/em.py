@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
-from spkframe import Algorithm, Diagnostics, Step, Task, require
+from spkframe import Accumulating, Algorithm, Blockwise, Diagnostics, Model, Step, Task, require
 
 
 @dataclass
-class Em(Algorithm):
+class Em(Algorithm[Accumulating]):
     """Every parameter is re-estimated from one pass over the shards."""
 
     requires: ClassVar[set[str]] = {"statistics"}
     capabilities: ClassVar[set[str]] = {"shards"}
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: Accumulating, state: Any = None) -> Iterator[Step]:
         diagnostics: Diagnostics = {}
         while True:
             stats = task.frames.total(model.accumulate)
@@ -24,7 +24,7 @@ class Em(Algorithm):
 
 
 @dataclass
-class Gem(Algorithm):
+class Gem(Algorithm[Blockwise]):
     """A step re-estimates all weights and a block of kernels; an iteration is an epoch."""
 
     requires: ClassVar[set[str]] = {"statistics", "blocks"}
@@ -38,13 +38,14 @@ class Gem(Algorithm):
             "algo.kernels_per_step must be 1 or more, or null for all",
         )
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: Blockwise, state: Any = None) -> Iterator[Step]:
         size = self.kernels_per_step or model.places
         if size >= model.places:
             yield from Em().steps(task, model)
         blocks = [
             range(first, min(first + size, model.places)) for first in range(0, model.places, size)
         ]
+        summed = [name for name, kind in cast(Model, model).diagnostics.items() if kind.summed]
         statistics = model.block_statistics(task.frames)
         stats, diagnostics = statistics(model, blocks[0]), Diagnostics()
         while True:
@@ -52,17 +53,17 @@ class Gem(Algorithm):
             sums = Counter[str]()
             for block, following in zip(blocks, [*blocks[1:], blocks[0]], strict=True):
                 model, diagnostics = model.reestimate(stats, block)
-                sums.update({name: diagnostics.get(name, 0) for name in ("delta_q", "reseeded")})
+                sums.update({name: diagnostics.get(name, 0) for name in summed})
                 stats = statistics(model, following)
             diagnostics |= sums
 
 
 @dataclass
-class Untrained(Algorithm):
+class Untrained(Algorithm[Model]):
     """The model as it starts."""
 
     requires: ClassVar[set[str]] = {"needs no training"}
     capabilities: ClassVar[set[str]] = {"shards"}
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: Model, state: Any = None) -> Iterator[Step]:
         yield Step(model, None)

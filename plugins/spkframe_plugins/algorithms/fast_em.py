@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from spkframe import Step, Task, require
+from spkframe import Algorithm, Mixture, Step, Task, require
 from spkframe_plugins.algorithms.em import Em
 
 FRAMES_A_KERNEL, FRAMES_A_SPEAKER = 50, 40
@@ -12,7 +12,7 @@ FRAMES_A_KERNEL, FRAMES_A_SPEAKER = 50, 40
 
 
 @dataclass
-class FastEm(Em):
+class FastEm(Algorithm[Mixture]):
     """The first iteration is `updates` EM steps, each on the next of `parts` parts of the frames.
 
     Neighbouring frames are alike, so dealt in turn they give parts that are alike too. Plain
@@ -20,6 +20,7 @@ class FastEm(Em):
     """
 
     requires: ClassVar[set[str]] = {"statistics", "mixture"}
+    capabilities: ClassVar[set[str]] = {"shards"}
 
     updates: int = 32
     parts: int = 8
@@ -30,7 +31,7 @@ class FastEm(Em):
             self.updates >= 1 and self.parts >= 1, "algo.updates and algo.parts must be 1 or more"
         )
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: Mixture, state: Any = None) -> Iterator[Step]:
         frames = task.frames
         count = min(
             self.parts,
@@ -43,5 +44,5 @@ class FastEm(Em):
             for update in range(self.updates):
                 model, _ = model.reestimate(parts[update % count].total(model.accumulate))
             model = replace(model, counts=count * model.counts)
-        for step in super().steps(task, model):
+        for step in Em().steps(task, model):
             yield replace(step, state="plain")

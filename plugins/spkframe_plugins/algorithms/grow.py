@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from spkframe import (
     Algorithm,
     Diagnostics,
     Frames,
+    LaysOut,
     Mixture,
     Model,
     Step,
@@ -22,7 +23,7 @@ from spkframe_plugins.algorithms.em import Em
 
 
 @dataclass
-class Grow(Algorithm):
+class Grow(Algorithm[Mixture]):
     """From the fewest kernels, each iteration takes the best of some splits and prunings.
 
     The model's own counts only say which of the two groups it has.
@@ -41,10 +42,9 @@ class Grow(Algorithm):
         require(self.max_kernels >= 1, "algo.max_kernels must be 1 or more")
 
     def start(self, task: Task) -> Mixture:
-        family: Any = task.family
-        return _fitted(
-            self._parts(task)[0], family.laid_out(task, *np.minimum(family.layout, 1).tolist())
-        )
+        family = cast(LaysOut, task.family)
+        smallest = family.laid_out(task, *np.minimum(family.layout, 1).tolist())
+        return _fitted(self._parts(task)[0], cast(Mixture, smallest))
 
     def _parts(self, task: Task) -> tuple[Task, Frames]:
         """What to fit on, and what to judge on."""
@@ -56,7 +56,7 @@ class Grow(Algorithm):
         )
         return replace(task, frames=task.frames.select(split.train)), task.frames.select(split.test)
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
+    def steps(self, task: Task, model: Mixture, state: Any = None) -> Iterator[Step]:
         fit, judge = self._parts(task)
 
         def judged(candidate: Mixture) -> Step:
@@ -83,9 +83,9 @@ class Grow(Algorithm):
                 if 1 <= size <= most:
                     yield resized(model, group, size)
 
-    def finish(self, task: Task, model: Any) -> tuple[Model, Diagnostics]:
-        model, diagnostics = super().finish(task, final := _fitted(task, model))
-        return model, diagnostics | {"shared": final.shared, "private": final.private}
+    def finish(self, task: Task, model: Mixture) -> tuple[Model, Diagnostics]:
+        finished, diagnostics = super().finish(task, final := _fitted(task, model))
+        return finished, diagnostics | {"shared": final.shared, "private": final.private}
 
 
 def _fitted(task: Task, model: Mixture) -> Mixture:

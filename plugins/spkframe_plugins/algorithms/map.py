@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
-from spkframe import Diagnostics, Model, Step, Task, require
+from spkframe import Accumulating, Adapts, Diagnostics, Model, Step, Task, require
 from spkframe_plugins.algorithms.em import Em
 
 
@@ -26,18 +26,16 @@ class Map(Em):
         super().__post_init__()
         require(self.relevance > 0, "algo.relevance must be above 0")
 
-    def start(self, task: Task) -> Model:
-        population = _population(task)
-        return population.family.start(population)
+    def start(self, task: Task) -> Accumulating:
+        return super().start(_family(task).population(task))
 
-    def steps(self, task: Task, model: Any, state: Any = None) -> Iterator[Step]:
-        return super().steps(_population(task), model)
+    def steps(self, task: Task, model: Accumulating, state: Any = None) -> Iterator[Step]:
+        return super().steps(_family(task).population(task), model)
 
-    def finish(self, task: Task, model: Any) -> tuple[Model, Diagnostics]:
-        family: Any = task.family
-        return family.adapted(task, family.finish(task, model)[0], self.relevance, self.exact), {}
+    def finish(self, task: Task, model: Accumulating) -> tuple[Model, Diagnostics]:
+        ubm, _ = super().finish(task, model)
+        return _family(task).adapted(task, ubm, self.relevance, self.exact), {}
 
 
-def _population(task: Task) -> Task:
-    family: Any = task.family
-    return family.population(task)
+def _family(task: Task) -> Adapts:
+    return cast(Adapts, task.family)

@@ -39,9 +39,12 @@ def info(given: Namespace) -> None:
     """Describe a model: its speakers, how it was trained, and its thresholds."""
     facts, lines = load(given.model).info(), []
     for key, value in facts.items():
-        if isinstance(value, dict):
-            unit = " frames" * (key == "speakers")
-            lines += [f"{key}:", *(f"  {name}: {each}{unit}" for name, each in value.items())]
+        if key == "speakers":
+            known = [f"  {name}: {facts['seconds'][name]:.1f} s of speech" for name in value]
+            lines += ["speakers:", *known] if known else ["speakers: none"]
+        elif isinstance(value, dict):
+            if key != "seconds":
+                lines += [f"{key.replace('_', ' ')}:", *(f"  {k}: {v}" for k, v in value.items())]
         elif value:
             lines.append(
                 f"{key.replace('_', ' ')}: {round(value, 3) if isinstance(value, float) else value}"
