@@ -3,9 +3,14 @@
 import errno
 from collections.abc import Sequence
 
+from spkframe.base.text import printable
+
 
 class SpkframeError(Exception):
     """A wrong input or setting; the message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class UnreadableError(SpkframeError):
@@ -30,6 +35,10 @@ def listed(names: Sequence[str], most: int = 30) -> str:
 
 
 def remedy_for(error: OSError) -> str:
-    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    remedy = "free some space" if is_full else "check the path"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        remedy = "free some space"
+    elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        remedy = "check the path and its permissions"
+    else:
+        remedy = "check the path"
     return f"{str(error.strerror or error).lower()}; {remedy}"

@@ -1,9 +1,11 @@
 """The forms in which Python callers give recordings and corpora."""
 
+import io
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,10 @@ from spkframe.data.names import refuse_twins, speaker_name
 from spkframe.data.recording import Recording
 
 Audio = Any
-"""A file, a folder, a table, an array, (samples, rate), or a list of any of these."""
+"""A path, an audio file's bytes, an open file, an array, (samples, rate), or a list of these.
+
+A path is that of a file, a folder or a table, and may have wildcards.
+"""
 
 
 def utterances(audio: Audio, rate: int | None = None, features: bool = False) -> list[Utterance]:
@@ -25,13 +30,39 @@ def utterances(audio: Audio, rate: int | None = None, features: bool = False) ->
             return [Utterance(audio, "")]
         case str() | os.PathLike():
             return find_utterances(os.fsdecode(audio), features=features)
+        case bytes() | bytearray() | memoryview():
+            return utterances(Recording(content=bytes(audio)))
+        case _ if hasattr(audio, "read"):
+            return utterances(_read(audio))
+        case (bytes() | bytearray(), Real()):
+            raise SpkframeError(
+                "bytes are read as a whole audio file, which has its own rate; "
+                "give raw samples as an array, as from numpy.frombuffer"
+            )
         case (samples, Real() as own_rate) if _is_array(samples):
             return utterances(samples, int(float(own_rate)))
         case _ if _is_array(audio):
             return utterances(Recording(array=np.asarray(audio), rate=rate))
-        case Iterable() if not isinstance(audio, bytes) and not hasattr(audio, "toarray"):
+        case Iterable() if not hasattr(audio, "toarray"):
             return [found for each in audio for found in utterances(each, rate, features)]
-    raise SpkframeError(f"give paths or dense arrays as audio, not {type(audio).__name__}")
+    raise SpkframeError(
+        f"give paths, bytes, open files or dense arrays as audio, not {type(audio).__name__}"
+    )
+
+
+def _read(file: Any) -> Recording:
+    """An open file from where it stands, or from its start if it was just read or written."""
+    require(not isinstance(file, io.TextIOBase), 'open the audio file in binary mode, "rb"')
+    try:
+        content = file.read()
+        if not content and hasattr(file, "seekable") and file.seekable():
+            file.seek(0)
+            content = file.read()
+    except (OSError, ValueError) as error:
+        raise SpkframeError(f'cannot read the open file ({error}); open it as "rb"') from None
+    require(isinstance(content, bytes), f"{type(file).__name__}.read() must give bytes")
+    name = getattr(file, "name", None)
+    return Recording(Path(name) if isinstance(name, str) else None, content=content)
 
 
 def _is_array(value: object) -> bool:

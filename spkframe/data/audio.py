@@ -13,6 +13,7 @@ MAX_HOURS = 12
 
 class Decoder(Protocol):
     rate: int
+    channels: int
     length: int | None
     """The number of samples, where the header gives one."""
 
@@ -25,8 +26,13 @@ def block_length(rate: int, channels: int, wanted: int) -> int:
     return max(1, min(60 * rate, 2**22 // channels, wanted))
 
 
-def mono_span(decoder: Decoder, start: float, end: float) -> Iterator[np.ndarray]:
-    """Mono blocks from `start` to `end` seconds, or to the end of the audio if that is sooner."""
+def mono_span(
+    decoder: Decoder, start: float, end: float, channel: int | None = None
+) -> Iterator[np.ndarray]:
+    """Mono blocks from `start` to `end` seconds, or to the end of the audio if that is sooner.
+
+    They hold one `channel`, or else the mix of all. Audio that is mono already has every channel.
+    """
     rate, length = decoder.rate, decoder.length
     first = round(min(start * rate, 2**50))
     last = max(round(min(end * rate, 2**62)), first + 1)
@@ -36,7 +42,7 @@ def mono_span(decoder: Decoder, start: float, end: float) -> Iterator[np.ndarray
         _refuse_long(min(last, length) - first, rate)
     position = first
     for block in decoder.read(first):
-        block = block[: last - position]
+        block = _only(channel, block[: last - position])
         position += len(block)
         _refuse_long(position - first, rate)
         if not np.isfinite(block).all():
@@ -53,6 +59,17 @@ def mono_span(decoder: Decoder, start: float, end: float) -> Iterator[np.ndarray
 def _refuse_long(samples: int, rate: int) -> None:
     if samples > MAX_HOURS * 3600 * rate:
         raise UnreadableError(f"longer than {MAX_HOURS} hours: split it, or give a start and end")
+
+
+def _only(channel: int | None, block: np.ndarray) -> np.ndarray:
+    count = block.shape[1]
+    if channel is None or count == 1:
+        return block
+    if not 0 <= channel < count:
+        raise UnreadableError(
+            f"it has {count} channels, and none is channel {channel}; they count from 0"
+        )
+    return np.ascontiguousarray(block[:, channel : channel + 1])
 
 
 def _mono(block: np.ndarray) -> np.ndarray:

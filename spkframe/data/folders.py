@@ -1,12 +1,13 @@
 """Corpora in folders: which files are recordings, and whom their paths name."""
 
+import os
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from spkframe.base.errors import SpkframeError
 from spkframe.data.archives import is_archive, matrix_offsets
+from spkframe.data.patterns import advice, labels
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance, labelled
 from spkframe.data.vectors import read_head
@@ -35,7 +36,11 @@ def read_folder(root: Path, pattern: str | None, features: bool) -> list[Utteran
     files = [file for file in files if file.suffix.lower() not in unwanted] or files
     utterances = []
     for file in files:
-        columns = _by_pattern(file, root, pattern) if pattern else _by_folders(file, root)
+        inside = file.relative_to(root)
+        folders = dict(zip(("speaker", "session"), inside.parts[:-1], strict=False))
+        columns = labels(inside, pattern) if pattern else folders
+        if not columns:
+            raise _unlabelled(file, files, pattern)
         utterances += [labelled(recording, columns) for recording in recordings_in(file)]
     return utterances
 
@@ -59,13 +64,17 @@ def visible_entries(folder: Path) -> list[Path]:
 
 def may_be_recording(file: Path) -> bool:
     """False only for obvious documents: a broken recording must be reported, not passed over."""
-    suffix = file.suffix.lower()
-    if suffix in AUDIO_SUFFIXES or suffix in FEATURE_SUFFIXES:
+    if has_recording_suffix(file.name):
         return True
-    if suffix in DOCUMENT_SUFFIXES:
+    if file.suffix.lower() in DOCUMENT_SUFFIXES:
         return False
     head = _head(file)
     return head is None or is_archive(head) or not _PLAIN_TEXT.fullmatch(head)
+
+
+def has_recording_suffix(name: str) -> bool:
+    suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122 (any text, and quickly)
+    return suffix in AUDIO_SUFFIXES or suffix in FEATURE_SUFFIXES
 
 
 def recordings_in(file: Path) -> list[Recording]:
@@ -82,36 +91,13 @@ def _head(file: Path) -> bytes | None:
         return None
 
 
-def _by_folders(file: Path, root: Path) -> dict[str, str]:
-    folders = file.relative_to(root).parts[:-1]
-    if not folders:
-        raise SpkframeError(
-            f"{file} is in no speaker's folder; give each speaker a folder, or say where the "
-            "name is in data.pattern, such as {speaker}_*"
+def _unlabelled(file: Path, files: list[Path], pattern: str | None) -> SpkframeError:
+    if pattern:
+        problem = f"does not match data.pattern {pattern}; change one of them"
+    else:
+        problem = (
+            "is in no speaker's folder; give each speaker a folder, or put {speaker} where the "
+            "name is in data.pattern"
         )
-    return dict(zip(("speaker", "session"), folders, strict=False))
-
-
-def _by_pattern(file: Path, root: Path, pattern: str) -> dict[str, str]:
-    """Matches the end of the path, as many levels as the pattern has, with or without suffix."""
-    name = "/".join(file.relative_to(root).parts[-1 - pattern.count("/") :])
-    regex = _compile(pattern)
-    match = regex.fullmatch(name.removesuffix(file.suffix)) or regex.fullmatch(name)
-    if not match:
-        raise SpkframeError(f"{file} does not match data.pattern {pattern}; change one of them")
-    return match.groupdict()
-
-
-@cache
-def _compile(pattern: str) -> re.Pattern[str]:
-    parts = re.split(r"\{([A-Za-z]\w*)\}", pattern, flags=re.ASCII)
-    fields = [name.lower() for name in parts[1::2]]
-    if "speaker" not in fields or len(set(fields)) < len(fields):
-        raise SpkframeError(
-            f"data.pattern {pattern} needs {{speaker}}, and no field twice, as in {{speaker}}_*"
-        )
-    parts[::2] = [
-        re.escape(text).replace(r"\*", "[^/]*").replace(r"\?", "[^/]") for text in parts[::2]
-    ]
-    parts[1::2] = [f"(?P<{name}>[^/]+?)" for name in fields]
-    return re.compile("".join(parts), re.IGNORECASE)
+    neighbours = [each for each in files if each.parent == file.parent]
+    return SpkframeError(f"{file} {problem}{advice(neighbours)}")

@@ -1,11 +1,17 @@
 """Kaldi data folders: `utt2spk`, with `wav.scp` and perhaps `segments`, or with `feats.scp`."""
 
-import os
 import re
 from pathlib import Path
 
 from spkframe.base.errors import SpkframeError
-from spkframe.data.lists import LineError, check_span, local_path, read_lines
+from spkframe.data.lists import (
+    LineError,
+    channel_number,
+    check_span,
+    local_path,
+    located,
+    read_lines,
+)
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance, labelled
 
@@ -54,37 +60,34 @@ def _segments(listing: Path, files: dict[str, Path]) -> dict[str, Recording]:
         file, *times = text.split()
         if file not in files:
             raise LineError(listing, line, f"{file!r} is not in wav.scp; add it there")
+        channel = channel_number(times.pop()) if len(times) == 3 else None
         try:
             start, end = map(float, times or (0, -1))
         except ValueError:
-            problem = "expected 'utterance recording start end', with times like 1.5"
+            problem = "expected 'utterance recording start end [channel]', with times like 1.5"
             raise LineError(listing, line, problem) from None
         stop = None if end == -1 else end  # -1 means the file's end
         check_span(start, stop, listing, line)
-        recordings[key] = Recording(files[file], start, stop)
+        recordings[key] = Recording(files[file], start, stop, channel=channel)
     return recordings
 
 
 def _features(listing: Path) -> dict[str, Recording]:
     """Each matrix is one utterance already, so `segments` does not cut it again."""
-    recordings = {}
+    recordings, files = {}, {}
     for key, (line, text) in read_entries(listing).items():
         if text.endswith("]"):
             raise LineError(listing, line, "ranges are not read; write them out with copy-feats")
         place = re.fullmatch(r"(.+):([0-9]{1,18})", text)
         file, offset = (place[1], int(place[2])) if place else (text, None)
-        recordings[key] = Recording(_locate(file, listing, line), item=offset)
+        if file not in files:  # an archive serves many lines
+            files[file] = _locate(file, listing, line)
+        recordings[key] = Recording(files[file], item=offset)
     return recordings
 
 
 def _locate(text: str, listing: Path, line: int) -> Path:
-    """A relative path starts from the data folder, or from the recipe that holds `data/train`."""
-    path = local_path(text, listing, line)
-    beside = listing.parent / path
-    if path.is_absolute() or os.path.lexists(beside):
-        return beside
-    roots = [*listing.resolve().parents[1:3], Path()]
-    return next((root / path for root in roots if os.path.lexists(root / path)), beside)
+    return located(local_path(text, listing, line), listing)
 
 
 def read_entries(listing: Path) -> dict[str, tuple[int, str]]:

@@ -1,17 +1,17 @@
 """Corpora in tables: manifests of files, and labelled vectors."""
 
-import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from spkframe.base.errors import SpkframeError
-from spkframe.data.folders import AUDIO_SUFFIXES, FEATURE_SUFFIXES
-from spkframe.data.lists import LineError, check_span, local_path
+from spkframe.base.errors import SpkframeError, require
+from spkframe.data.dialects import file_of, spans
+from spkframe.data.folders import has_recording_suffix
+from spkframe.data.lists import LineError, channel_number, check_span
 from spkframe.data.recording import Recording
-from spkframe.data.tables import SPEAKER_COLUMNS, Row, read_numbers, read_table
+from spkframe.data.tables import PATH_COLUMNS, SPEAKER_COLUMNS, Row, read_numbers, read_table
 from spkframe.data.utterance import Utterance, labelled
 
 # Numbers in these columns describe a row; as features they would give its label away.
@@ -19,19 +19,42 @@ NOT_FEATURES = {*SPEAKER_COLUMNS, "session", "fold", "id", "index", "unnamed: 0"
 
 # Loose, so that a column of "$5" or "5 kg" is refused rather than left out as text.
 _NUMERIC = re.compile(r"\W*\d[\W\deE]*( \w{1,3})?")
-_SPAN_LIKE = re.compile(r"offset|(start|begin|end|stop)([\W_]*(time|m?s|sec\w*|sample|frame))*\W*")
 
 
 def read_manifest(path: Path, needs_speaker: bool = True) -> list[Utterance]:
-    """A table with `path` lists files; in one without, each row is a vector."""
+    """A table with a column of paths lists files; in one without, each row is a vector."""
     rows = read_table(path, needs_speaker)
-    found = [name for name in SPEAKER_COLUMNS if name in rows[0].cells]
-    if found == ["label", "class"]:
-        raise SpkframeError(f"{path} has both label and class; name the right one speaker")
+    files = _path_column(rows)
+    speakers = _speaker_column(path, rows[0], files)
     for row in rows:
-        label = row.cells[found[0]] if found else ""
-        row.cells["speaker"] = _required(path, row, found[0]) if needs_speaker else label
-    return _files(path, rows) if "path" in rows[0].cells else _vectors(path, rows)
+        if files == "audio_filepath" and row.cells.get("label") == "infer":  # NeMo's blank
+            row.cells["label"] = ""
+        label = _required(path, row, speakers) if needs_speaker else row.cells.get(speakers, "")
+        row.cells["speaker"] = label
+    return _files(path, rows, files) if files else _vectors(path, rows)
+
+
+def _path_column(rows: list[Row]) -> str | None:
+    """Beside numbers, `file` and the like may only say where a vector came from."""
+    cells = rows[0].cells
+    found = [name for name in PATH_COLUMNS if name in cells]
+    if found and found[0] in ("path", "wav", "audio_filepath"):
+        return found[0]
+    for name in found:
+        if any(has_recording_suffix(row.cells[name]) for row in rows):
+            return name
+    return found[0] if found and not _numeric_columns(rows) else None
+
+
+def _speaker_column(path: Path, row: Row, files: str | None) -> str:
+    """`label` and `class` rank high in our own tables; other tools use them for other things."""
+    own = ("speaker", "label", "class") if files in ("path", None) else ()
+    found = [name for name in dict.fromkeys([*own, *SPEAKER_COLUMNS]) if name in row.cells]
+    require(
+        found[:2] != ["label", "class"],
+        f"{path} has both label and class; name the right one speaker",
+    )
+    return found[0] if found else "speaker"
 
 
 def refuse_mixed_dimensions(utterances: Iterable[Utterance]) -> None:
@@ -50,40 +73,38 @@ def _required(path: Path, row: Row, column: str) -> str:
     return cell
 
 
-def _files(path: Path, rows: list[Row]) -> list[Utterance]:
-    names = rows[0].cells.keys()
-    columns = [name for name in ("start", "end") if name in names]
-    misnamed = [name for name in names if name not in columns and _SPAN_LIKE.fullmatch(name)]
-    if misnamed and len(columns) < 2:  # to ignore it would be to read the wrong audio
-        raise SpkframeError(
-            f"{path} has a column {misnamed[0]!r}; give times as start and end, in seconds"
-        )
+def _files(path: Path, rows: list[Row], column: str) -> list[Utterance]:
+    files = [file_of(_required(path, row, column), column, path, row) for row in rows]
     utterances = []
-    for row, times in zip(rows, read_numbers(path, rows, columns), strict=True):
-        span = {name: t for name, t in zip(columns, times, strict=True) if not math.isnan(t)}
-        start, end = span.get("start"), span.get("end")
+    for row, file, (start, end) in zip(rows, files, spans(path, rows, column, files), strict=True):
         check_span(start, end, path, row.line)
-        file = local_path(_required(path, row, "path"), path, row.line)
-        utterances.append(labelled(Recording(path.parent / file, start, end), row.cells))
+        channel = channel_number(row.cells.get("channel", ""))
+        utterances.append(labelled(Recording(file, start, end, channel=channel), row.cells))
     return utterances
+
+
+def _candidates(row: Row) -> list[str]:
+    """The columns that may hold features."""
+    return [
+        name for name in row.cells if name not in NOT_FEATURES and not name.endswith(("_id", " id"))
+    ]
+
+
+def _numeric_columns(rows: list[Row]) -> tuple[str, ...]:
+    names = _candidates(rows[0])
+    return tuple(name for name in names if any(_NUMERIC.fullmatch(r.cells[name]) for r in rows))
 
 
 def _vectors(path: Path, rows: list[Row]) -> list[Utterance]:
     """One frame a row, of the numeric columns, which are taken out of the row's cells."""
-    names = [
-        name
-        for name in rows[0].cells
-        if name not in NOT_FEATURES and not name.endswith(("_id", " id"))
-    ]
-    for name in names:
-        if Path(rows[0].cells[name]).suffix.lower() in AUDIO_SUFFIXES | FEATURE_SUFFIXES:
+    for name in _candidates(rows[0]):
+        if has_recording_suffix(rows[0].cells[name]):
             raise SpkframeError(
                 f"{path} has no path column; rename {name!r} to path to read those files, "
                 "or to id to classify the table's numbers"
             )
-    columns = tuple(name for name in names if any(_NUMERIC.fullmatch(r.cells[name]) for r in rows))
-    if not columns:
-        raise SpkframeError(f"{path} has neither a path column nor numeric ones; add a path column")
+    columns = _numeric_columns(rows)
+    require(columns, f"{path} has neither a path column nor numeric ones; add a path column")
     vectors = np.array(read_numbers(path, rows, columns))
     for row in rows:
         for column in columns:

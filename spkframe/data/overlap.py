@@ -3,12 +3,13 @@
 import hashlib
 import logging
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from spkframe.base.errors import SpkframeError, listed, require
+from spkframe.base.errors import SpkframeError, UnreadableError, listed, require
 from spkframe.data.names import loosely
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
@@ -48,17 +49,30 @@ def apart_from(train: Sequence[Utterance], background: Sequence[Utterance]) -> l
 
 def audio_groups(utterances: Sequence[Utterance]) -> list[int]:
     """A number for each utterance, from 0 up, shared by those that overlap or are copies."""
-    groups = list(range(len(utterances)))
+    parents = list(range(len(utterances)))
+
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
+
     for earlier, later in _overlaps([utterance.recording for utterance in utterances]):
-        groups[later] = groups[earlier]
-    return _numbered(groups)
+        parents[root(later)] = root(earlier)
+    return _numbered([root(index) for index in range(len(parents))])
 
 
 def _overlaps(recordings: Sequence[Recording]) -> Iterator[tuple[int, int]]:
     """Enough overlapping pairs of indices to connect each group, in a sweep through each source."""
     sources = _numbered(_sources(recordings))
-    extents = sorted((sources[i], *_extent(each), i) for i, each in enumerate(recordings))
-    current, reach, furthest = -1, 0.0, 0
+    sides = _sides(recordings, sources)
+    extents = sorted(
+        ((sources[index], channel), *_extent(each), index)
+        for index, each in enumerate(recordings)
+        for channel in sides.get(sources[index], [0])
+        if sources[index] not in sides or each.channel in (channel, None)
+    )
+    current, reach, furthest = (-1, 0), 0.0, 0
     for source, start, end, index in extents:
         if source == current and start < reach - ROUNDING:
             yield furthest, index
@@ -66,31 +80,51 @@ def _overlaps(recordings: Sequence[Recording]) -> Iterator[tuple[int, int]]:
             current, reach, furthest = source, end, index
 
 
+def _sides(recordings: Sequence[Recording], sources: list[int]) -> dict[int, set[int]]:
+    """The channels read apart from each source that really has several, as a call does."""
+    asked: dict[int, dict[int, Recording]] = defaultdict(dict)
+    for source, each in zip(sources, recordings, strict=True):
+        if each.channel is not None:
+            asked[source][each.channel] = each
+    sides = {}
+    for source, channels in asked.items():
+        with suppress(UnreadableError):
+            if len(channels) > 1 and next(iter(channels.values())).channel_count() > 1:
+                sides[source] = set(channels)
+    return sides
+
+
 def _extent(recording: Recording) -> tuple[float, float]:
     if recording.item is not None:
         return recording.item, recording.item + 1
-    if recording.path is None:
+    if recording.path is None and recording.content is None:
         return 0, math.inf
     return recording.start or 0, math.inf if recording.end is None else recording.end
 
 
 def _sources(recordings: Sequence[Recording]) -> list[Hashable]:
     """Equal for equal content. A file that cannot be read equals nothing, and is reported later."""
-    contents = _contents({each.path for each in recordings if each.path is not None})
-    return [
-        each.fingerprint() if each.path is None else contents.get(each.path, object())
-        for each in recordings
-    ]
+    paths = {each.path for each in recordings if each.path and each.content is None}
+    contents = _contents(paths, [len(each.content) for each in recordings if each.content])
+
+    def source(recording: Recording) -> Hashable:
+        if recording.content is not None:
+            return hashlib.sha256(recording.content).digest()
+        if recording.path is None:
+            return replace(recording, channel=None).fingerprint()
+        return contents.get(recording.path, object())
+
+    return list(map(source, recordings))
 
 
-def _contents(paths: set[Path]) -> dict[Path, Hashable]:
-    """Each file's size, with its hash only where another file has that size."""
+def _contents(paths: set[Path], other_sizes: list[int]) -> dict[Path, Hashable]:
+    """Each file's size, or its hash where another file, or one in memory, has that size."""
     sizes = {}
     for path in paths:
         with suppress(OSError):
             if path.is_file() and (size := path.stat().st_size):
                 sizes[path] = size
-    counts = Counter(sizes.values())
+    counts = Counter([*sizes.values(), *other_sizes])
     contents: dict[Path, Hashable] = {}
     for path, size in sizes.items():
         with suppress(OSError):

@@ -4,7 +4,7 @@ import hashlib
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,9 +22,9 @@ TRANSFORMED_SECONDS = 10
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Audio or feature vectors, in a file (`path`) or in memory (`array`).
+    """Audio or feature vectors, in a file (`path`) or in memory (`array` or `content`).
 
-    An `array` is the whole content: `path`, `start`, `end` and `item` then only label it.
+    An `array` is the whole recording: `path`, `start`, `end` and `item` then only label it.
     Whatever cannot be read raises `UnreadableError`.
     """
 
@@ -40,13 +40,19 @@ class Recording:
     """What is done to the samples as they are read."""
     seed: int = 0
     """With the samples themselves, it fixes the transform's random choices."""
+    channel: int | None = None
+    """The one channel to read, counted from 0, in place of the mix of all. Mono ignores it."""
+    content: bytes | None = field(default=None, repr=False)
+    """The bytes of an audio file, which are read in place of `path`."""
 
     @property
     def name(self) -> str:
         """How messages and tables refer to it: `a.wav`, `a.wav [2-4.5 s]` or `feats.ark:20`."""
-        name = "<array>" if self.path is None else str(self.path)
+        name = str(self.path or ("<array>" if self.content is None else "<bytes>"))
         if self.item is not None:
             name += f":{self.item}"
+        if self.channel is not None:
+            name += f" (channel {self.channel})"
         if self.end is not None:
             return f"{name} [{self.start or 0:.8g}-{self.end:.8g} s]"
         return f"{name} [from {self.start:.8g} s]" if self.start else name
@@ -55,6 +61,11 @@ class Recording:
         """Its own rate, from the header."""
         with self._decoder() as decoder:
             return decoder.rate
+
+    def channel_count(self) -> int:
+        """The channels that the file or array has, from the header."""
+        with self._decoder() as decoder:
+            return decoder.channels
 
     def blocks(self, rate: int) -> Iterator[np.ndarray]:
         """Mono float32 samples at `rate`, at most about a minute at a time."""
@@ -80,6 +91,8 @@ class Recording:
         """Frames × dimensions, from the array or a feature file. Large `.npy` files are mapped."""
         if self.array is not None:
             return as_frames(self.array)
+        if self.content is not None:
+            raise UnreadableError("bytes and open files are read as audio: give features as arrays")
         if self.start or self.end is not None:
             raise UnreadableError("start and end cut audio, not feature files: leave them out")
         with self._file() as path:
@@ -90,12 +103,16 @@ class Recording:
         if self.array is not None:
             identity: tuple = (self.array.dtype.str, self.array.shape, self.rate)
             digest = hashlib.sha256(np.ascontiguousarray(self.array).data)
+        elif self.content is not None:
+            identity, digest = (self._span,), hashlib.sha256(self.content)
         else:
             with self._file() as path:
                 status = path.stat()
                 times = status.st_mtime_ns, status.st_ctime_ns
                 identity = (str(path.resolve()), status.st_size, times, self._span, self.item)
             digest = hashlib.sha256()
+        if self.channel is not None:
+            identity += (self.channel,)
         if self.transform:
             identity += (digest_of(self.transform), self.seed)
         digest.update(ascii(identity).encode())
@@ -103,7 +120,7 @@ class Recording:
 
     def _samples(self, decoder: Decoder) -> tuple[Iterator[np.ndarray], int]:
         """Mono blocks, transformed, and their rate."""
-        blocks, transform = mono_span(decoder, *self._span), self.transform
+        blocks, transform = mono_span(decoder, *self._span, self.channel), self.transform
         if transform is None:
             return blocks, decoder.rate
         size = TRANSFORMED_SECONDS * transform.rate
@@ -130,8 +147,13 @@ class Recording:
         start, end = self._span
         if not 0 <= start < end:
             raise UnreadableError("the span must start at 0 or later, and end after its start")
-        with self._file() as path, open_decoder(path, min(end - start, MAX_HOURS * 3600)) as found:
-            yield found
+        if self.content == b"":
+            raise UnreadableError("it is empty: no bytes")
+        with (
+            self._file() if self.content is None else nullcontext(self.content) as source,
+            open_decoder(source, min(end - start, MAX_HOURS * 3600)) as decoder,
+        ):
+            yield decoder
 
     @contextmanager
     def _file(self) -> Iterator[Path]:

@@ -49,9 +49,10 @@ def saved(path, *args, **options):
     return path
 
 
-def ffmpeg_encoded(audio, container, codec):
+def ffmpeg_encoded(audio, container, codec, title=""):
     file = io.BytesIO()
     with av.open(file, "w", container) as output:
+        output.metadata["title"] = title
         stream = output.add_stream(codec, RATE, layout="mono")
         frame = av.AudioFrame.from_ndarray(audio[None], "flt", "mono")
         frame.rate, frame.pts = RATE, 0
@@ -265,6 +266,15 @@ def test_damaged_audio_is_finite_or_refused(scratch, content, at, damage, is_cut
     scratch.write_bytes(content[:at] + damage + (b"" if is_cut else content[at + len(damage) :]))
     with suppress(UnreadableError):
         assert np.isfinite(samples(Recording(scratch))).all()
+    with suppress(UnreadableError):
+        assert np.isfinite(samples(Recording(content=scratch.read_bytes()))).all()
+
+
+@pytest.mark.parametrize("kind", [("mp4", "aac"), ("webm", "libopus")])
+def test_tags_need_not_be_utf8(kind):
+    content = ffmpeg_encoded(VOICE, *kind, title="Jose!").replace(b"Jose!", b"Jos\xe9!")
+    assert b"Jos\xe9!" in content
+    assert similarity(samples(Recording(content=content)), VOICE) > 0.9
 
 
 def test_fingerprints_follow_the_content(tmp_path):
@@ -291,3 +301,4 @@ def test_an_mp3_is_read_past_the_length_that_its_header_gives(tmp_path):
     path.write_bytes(encoded(VOICE, "MP3") * 3)
     assert len(samples(Recording(path))) / RATE == pytest.approx(12, abs=0.5)
     assert len(samples(Recording(path, 9, 10))) == RATE
+    assert len(samples(Recording(content=path.read_bytes()))) == len(samples(Recording(path)))

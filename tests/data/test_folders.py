@@ -76,6 +76,36 @@ def test_a_flat_folder_needs_a_pattern_that_fits(tmp_path, pattern, message):
         read_corpus(tmp_path, pattern)
 
 
+def test_advice_shows_whom_each_pattern_would_take(tmp_path):
+    make(tmp_path, *(f"{d}_{name}_12.wav" for d in range(3) for name in ("george", "theo")))
+    with pytest.raises(SpkframeError) as caught:
+        read_corpus(tmp_path)
+    assert str(caught.value).splitlines()[1:] == [
+        '  "data.pattern=*_{speaker}_*" takes 2 speakers: george, theo',
+        '  "data.pattern={speaker}_*_*" takes 3 speakers: 0, 1, 2',
+        '  "data.pattern=*_*_{speaker}" takes 1 speaker: 12',
+    ]
+
+
+def test_folders_are_named_by_the_rule_for_all_names(tmp_path):
+    make(tmp_path, "Ann /a.wav", "Ann/b.wav", "1-12/c.wav", "11-2/d.wav")
+    assert [u.speaker for u in read_corpus(tmp_path)] == ["1-12", "11-2", "Ann", "Ann"]
+    make(tmp_path, "ann/e.wav")
+    with pytest.raises(SpkframeError, match="'Ann' and 'ann'"):
+        read_corpus(tmp_path)
+
+
+def test_wildcards_are_expanded_unless_they_are_a_name(tmp_path):
+    make(tmp_path, "ann [1]/b.wav", "ann [1]/a.wav", "ann [1]/c.mp3", "what?.wav", "whats.wav")
+
+    def names(path):
+        return [each.recording.path.name for each in find_utterances(tmp_path / path)]
+
+    assert names("ann [1]/*.wav") == ["a.wav", "b.wav"]
+    assert names("what?.wav") == ["what?.wav"]
+    assert names("*.flac") == ["*.flac"]
+
+
 def test_missing_and_empty_corpora(tmp_path):
     with pytest.raises(SpkframeError, match="holds no recordings"):
         read_corpus(tmp_path)

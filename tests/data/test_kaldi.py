@@ -86,7 +86,9 @@ words = st.text("abé7-_王", min_size=1, max_size=4)
 
 @quick
 @given(
-    st.dictionaries(words, st.tuples(words, st.floats(0, 1e4)), min_size=1, max_size=4),
+    st.dictionaries(
+        words, st.tuples(st.text("abé7王", min_size=1), st.floats(0, 1e4)), min_size=1, max_size=4
+    ),
     st.sampled_from([" ", "\t", "  "]),
     st.sampled_from(["\n", "\r\n", " \n\n"]),
 )
