@@ -27,7 +27,7 @@ VARIABLE = "SPKFRAME_NETWORK"
 def find(path: str | None, probe: str | None, exact: bool) -> Network:
     """The network that gives this probe, or without one the file at `path`, or else the default."""
     if path and not probe:
-        return load(Path(os.path.expanduser(path)), exact)  # noqa: PTH111 (never raises)
+        return load(_expanded(path), exact)
     refusals = []
     for place in _places(path, is_default(probe)):
         try:
@@ -45,11 +45,20 @@ def is_default(probe: str | None) -> bool:
     return not probe or agree(probe, DEFAULT_PROBE)
 
 
+def probe_of(network: Network) -> str:
+    """What to record of it. Every copy of the default gives the same text, on every machine."""
+    return DEFAULT_PROBE if is_default(network.probe) else network.probe
+
+
 def _places(path: str | None, may_fetch: bool) -> list[Path]:
     """A model may have come from a machine that kept its network elsewhere."""
     is_gone = may_fetch and not os.path.exists(path or "")  # noqa: PTH110 (never raises)
     named = [None if is_gone else path, os.environ.get(VARIABLE)]
-    return [Path(os.path.expanduser(each)) for each in named if each] or [_fetched()]  # noqa: PTH111
+    return [_expanded(each) for each in named if each] or [_fetched()]
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
 
 
 def _fetched() -> Path:

@@ -1,5 +1,6 @@
 """A pretrained speaker network as a front-end: its frames are embeddings."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,8 +14,9 @@ from spkframe.features.frontend import TimedFrames
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
 from spkframe_plugins.frontends.network.filter_banks import FRAMING
-from spkframe_plugins.frontends.network.finding import DEFAULT_PROBE, find, is_default
+from spkframe_plugins.frontends.network.finding import find, probe_of
 from spkframe_plugins.frontends.network.loading import Network, sources
+from spkframe_plugins.frontends.network.probe import PROBE_PATTERN
 from spkframe_plugins.frontends.network.stretches import Passage, equal_parts, windows
 from spkframe_plugins.frontends.ragged import joined
 
@@ -57,12 +59,17 @@ class SpeakerNetwork(Frontend):
             self.hop is None or FRAME_SECONDS <= self.hop <= self.window,
             f"frontend.hop={self.hop} is out of range; use {FRAME_SECONDS} to {self.window:g}",
         )
+        require(
+            re.fullmatch(PROBE_PATTERN, self.probe or ""),
+            "frontend.probe is not one that a run recorded; leave it out",
+        )
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         """Find the network, and record what it is and where. It needs no recordings."""
         network = self._find()
-        probe = DEFAULT_PROBE if is_default(network.probe) else network.probe
-        return replace(self, network=self.network and str(network.path), probe=self.probe or probe)
+        return replace(
+            self, network=self.network and str(network.path), probe=self.probe or probe_of(network)
+        )
 
     def sliding(self, window: float, hop: float) -> Self:
         return replace(self, window=window, hop=hop)

@@ -84,17 +84,17 @@ def _filter_banks(model: onnx.ModelProto, path: Path) -> FilterBanks:
     def demand(condition: bool, cause: str) -> None:
         require(
             condition,
-            f"the network {path} cannot be used: {printable(cause)}; "
+            f"the network {path} cannot be used: {cause}; "
             "use one of sherpa-onnx's WeSpeaker or 3D-Speaker exports for 16 kHz",
         )
 
     facts = {entry.key: entry.value for entry in model.metadata_props}
     framework, rate = facts.get("framework", ""), facts.get("sample_rate", str(FRAMING.rate))
     demand(bool(framework), "its metadata names no framework")
-    demand(framework in WINDOWS, f"it takes the features of {framework}")
-    demand(rate == str(FRAMING.rate), f"it takes audio at {rate} Hz")
+    demand(framework in WINDOWS, f"it takes the features of {framework!r}")
+    demand(rate == str(FRAMING.rate), f"it takes audio at {rate!r} Hz")
     normalisation = facts.get("feature_normalize_type") or "global-mean"
-    demand(normalisation == "global-mean", f"it takes features normalised as {normalisation}")
+    demand(normalisation == "global-mean", f"it takes features normalised as {normalisation!r}")
     shapes = [entry.type.tensor_type.shape.dim for entry in model.graph.input[:1]]
     demand(
         any(

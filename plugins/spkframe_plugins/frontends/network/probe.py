@@ -9,6 +9,8 @@ from spkframe_plugins.frontends.network.filter_banks import FRAMING
 FRAMES = 261
 """CAM++ pools 200 frames at a time, so a wrong pooling of the short rest shows."""
 LEAST_COSINE = 0.99
+PROBE_PATTERN = r"(?a)([\w-]{4})*([\w-]{2}[\w=-]=)?"
+"""What `as_text` can give."""
 
 
 def signal() -> np.ndarray:

@@ -16,7 +16,9 @@ def open_session(graph: bytes) -> Any:
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it would keep a plan for every length
     options.log_severity_level = 4  # errors are raised as well
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
 
 
 def run(session: Any, features: np.ndarray, windows: np.ndarray | None = None) -> np.ndarray:
