@@ -1,15 +1,18 @@
 """A pretrained speaker network as a front-end: its frames are embeddings."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from spkframe import Frontend, Recording, Refusal, UnreadableError, require, threaded
+from spkframe import Frontend, Recording, Refusal, UnreadableError, cores, require
 from spkframe.features.frontend import TimedFrames
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
@@ -20,7 +23,7 @@ from spkframe_plugins.frontends.network.probe import PROBE_PATTERN
 from spkframe_plugins.frontends.network.stretches import Passage, equal_parts, windows
 from spkframe_plugins.frontends.ragged import joined
 
-GROUP_FRAMES = 6000
+GROUP_FRAMES = 3000
 """Recordings are searched for speech together until they have this many 10 ms frames."""
 FRAME_SECONDS = FRAMING.hop / FRAMING.rate
 
@@ -91,20 +94,19 @@ class SpeakerNetwork(Frontend):
 
     def timed_frames(self, recordings: Iterable[Recording]) -> Iterator[TimedFrames | Refusal]:
         network = self._find()
-        group, frames = [], 0
-        for recording in recordings:
-            group.append(heard := _listen(network, recording))
-            frames += sum(analysis.shape[1] for analysis in heard.analyses)
-            if frames >= GROUP_FRAMES:
-                yield from self._embed(network, group)
-                group, frames = [], 0
-        if group:
-            yield from self._embed(network, group)
+        earlier: Iterable[TimedFrames | Refusal] = ()
+        for group in _groups(network, recordings):
+            # The workers go on with one group while the next is read.
+            later = self._embed(network, group)
+            yield from earlier
+            earlier = later
+        yield from earlier
 
     def _find(self) -> Network:
         return find(self.network, self.probe, self.exact)
 
     def _embed(self, network: Network, group: list[_Heard]) -> Iterator[TimedFrames | Refusal]:
+        """Sets the workers going. The iterator waits for them."""
         rows = network.filter_banks.analyser.rows
         analysis, recordings = joined([each.analyses for each in group], rows)
         with np.errstate(all="ignore"):  # recordings that will be refused are among the rest
@@ -121,20 +123,46 @@ class SpeakerNetwork(Frontend):
             return network.embed(analysis[:, start + passage.frames], passage.windows)
 
         starts = recordings.starts.repeat([*map(len, plans)])
-        embeddings = threaded(embed, [*chain(*plans)], starts)
-        for refusal, own, passages, band in zip(refusals, spoken_in, plans, bands, strict=True):
-            yield refusal or TimedFrames(
+        embeddings = _in_parallel(embed, [*chain(*plans)], starts)
+        return (
+            refusal
+            or TimedFrames(
                 np.vstack([next(embeddings) for _ in passages]),
                 np.vstack([passage.spans for passage in passages]) * FRAME_SECONDS,
                 float(own.sum() * FRAME_SECONDS),
                 band in (bandwidth.NARROW, bandwidth.TELEPHONE),
             )
+            for refusal, own, passages, band in zip(refusals, spoken_in, plans, bands, strict=True)
+        )
 
     def _passages(self, spoken: np.ndarray) -> list[Passage]:
         size = int(self.window / FRAME_SECONDS + 1e-6)
         if self.hop is None:
             return equal_parts(spoken, size)
         return windows(spoken, size, round(self.hop / FRAME_SECONDS))
+
+
+def _in_parallel(function: Callable[..., np.ndarray], *items: Any) -> Iterator[np.ndarray]:
+    """Like `threaded`, even from one of its threads: batches of files take unequal times."""
+    return (map if cores() == 1 else _workers(os.getpid()).map)(function, *items)
+
+
+@cache
+def _workers(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads, so each has its own."""
+    return ThreadPoolExecutor(cores())
+
+
+def _groups(network: Network, recordings: Iterable[Recording]) -> Iterator[list[_Heard]]:
+    group, frames = [], 0
+    for recording in recordings:
+        group.append(heard := _listen(network, recording))
+        frames += sum(analysis.shape[1] for analysis in heard.analyses)
+        if frames >= GROUP_FRAMES:
+            yield group
+            group, frames = [], 0
+    if group:
+        yield group
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `find_stretches` refuses what overflows
