@@ -29,32 +29,37 @@ def field(text: str) -> str:
     return re.sub(r"\s+", "_", text)
 
 
-def rttm_text(file: str, turns: Sequence[Turn]) -> str:
-    """The turns of the recording whose id is `file`. Different names stay different."""
+def rttm_text(file: str, channel: int | None, turns: Sequence[Turn]) -> str:
+    """The turns of one channel, counted from 0, of a file's id. Different names stay different."""
     labels: dict[str, str] = {}
     for name in dict.fromkeys(turn.speaker for turn in turns):
         label = field(name)
         while label in labels.values():
             label += "_"
         labels[name] = label
+    source = f"{field(file)} {(channel or 0) + 1}"
     return "".join(
-        f"SPEAKER {field(file)} 1 {start:.3f} {end - start:.3f} <NA> <NA> {labels[who]} <NA> <NA>\n"
+        f"SPEAKER {source} {start:.3f} {end - start:.3f} <NA> <NA> {labels[who]} <NA> <NA>\n"
         for start, end, who in turns
     )
 
 
-def read_rttm(path: Path) -> dict[str, list[Turn]]:
-    """The turns of each recording's id. Lines of other types than SPEAKER are passed over."""
+def read_rttm(path: Path) -> dict[str, dict[int, list[Turn]]]:
+    """The turns of each file's id and channel. Lines of other types than SPEAKER are passed over.
+
+    The channels count from 0, as a recording's do, though the file counts them from 1.
+    """
     try:
         lines = read_lines(path)
     except OSError as error:
         raise SpkframeError(f"cannot read {path}: {remedy_for(error)}") from None
-    files: dict[str, list[Turn]] = {}
+    files: dict[str, dict[int, list[Turn]]] = {}
     for number, line in enumerate(lines, 1):
         fields = line.split()
         if fields and fields[0].upper() == "SPEAKER":
             turn = _turn(fields, path, number)
-            files.setdefault(fields[1], []).append(turn)
+            channel = max(0, int(fields[2]) - 1) if fields[2].isdecimal() else 0
+            files.setdefault(fields[1], {}).setdefault(channel, []).append(turn)
     require(files, f"{path} has no SPEAKER lines; give an RTTM file, as `diarise` writes")
     return files
 
@@ -68,13 +73,17 @@ def turns_of(label: str, recordings: Iterable[Recording], path: Path) -> list[Re
     matched = []
     for recording in recordings:
         require(recording.array is None, "an RTTM file gives turns of audio files, not of arrays")
-        ids = [field(Path(str(recording.path)).stem)]
-        ids = list(files) if len(files) == len(recordings) == 1 else ids
+        is_only = len(files) == len(recordings) == 1
+        file = next(iter(files)) if is_only else field(Path(str(recording.path)).stem)
         require(
-            ids[0] in files,
-            f"{path} has no turns of {ids[0]}, only of {listed(list(files))}; give that audio",
+            file in files,
+            f"{path} has no turns of {file}, only of {listed(list(files))}; give that audio",
         )
-        matched.append((recording, files[ids[0]]))
+        if list(channels := files[file]) == [0]:  # also what is written for a mix of channels
+            matched.append((recording, channels[0]))
+        else:
+            wanted = [each for each in channels if recording.channel in (None, each)]
+            matched += [(replace(recording, channel=each), channels[each]) for each in wanted]
     labels = sorted({turn.speaker for _, turns in matched for turn in turns})
     require(label in labels, f"{path} has no {label}; give --label, as one of {listed(labels)}")
     found = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spkframe import Recording, SpkframeError
-from spkframe.data.rttm import Turn, read_rttm, turns_of
+from spkframe.data.rttm import Turn, read_rttm, rttm_text, turns_of
 
 MEETING = """;; a comment
 SPKR-INFO talk 1 <NA> <NA> <NA> unknown Ann <NA> <NA>
@@ -29,13 +29,15 @@ def spans(label, path, *recordings):
 
 def test_turns_are_read_as_tools_and_people_write_them(tmp_path):
     assert read_rttm(written(tmp_path, MEETING)) == {
-        "talk": [
-            Turn(1, 5, "Speaker_2"),
-            Turn(2, 3, "Ann"),
-            Turn(5, 6.5, "Speaker_2"),
-            Turn(8, 8.2, "Speaker_2"),
-            Turn(9, 9.2, "Brief"),
-        ]
+        "talk": {
+            0: [
+                Turn(1, 5, "Speaker_2"),
+                Turn(2, 3, "Ann"),
+                Turn(5, 6.5, "Speaker_2"),
+                Turn(8, 8.2, "Speaker_2"),
+                Turn(9, 9.2, "Brief"),
+            ]
+        }
     }
 
 
@@ -53,6 +55,18 @@ def test_recordings_are_matched_by_name_when_there_are_several(tmp_path):
     assert spans("Ann", path, Recording(Path("a/day two.m4a"))) == [("day two.m4a", 0, 3)]
     with pytest.raises(SpkframeError, match="no turns of renamed, only of talk, day_two"):
         spans("Ann", path, Recording(Path("renamed.wav")))
+
+
+def test_channels_count_from_one_and_the_first_alone_is_the_mix(tmp_path):
+    call, turns = Recording(Path("call.wav")), [Turn(0, 3, "Ann")]
+    path = written(tmp_path, rttm_text("call", None, turns))
+    assert [each.channel for each in turns_of("Ann", [call], path)] == [None]
+    second = "SPEAKER call 2 1.000 1.000 <NA> <NA> Bob <NA> <NA>\n"
+    assert rttm_text("call", 1, [Turn(1, 2, "Bob")]) == second
+    written(tmp_path, path.read_text() + second)
+    for name, expected in (("Ann", (0, 0, 3)), ("Bob", (1, 1, 2))):
+        (found,) = turns_of(name, [call], path)
+        assert (found.channel, found.start, found.end) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
 """A recording's turns, and the formats in which they are written."""
 
-from __future__ import annotations
-
 import html
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spkframe.base.errors import SpkframeError, listed, remedy_for, require
@@ -25,6 +22,8 @@ class Timeline:
     """Where the recording ends."""
     turns: tuple[Turn, ...]
     """In order, and never overlapping."""
+    channel: int | None = None
+    """The one channel that was heard, counted from 0; None for the mix of all."""
 
     def __iter__(self) -> Iterator[Turn]:
         return iter(self.turns)
@@ -47,7 +46,7 @@ class Timeline:
         """As `text`, `rttm`, `srt`, `vtt`, `audacity` or `html`."""
         require(name in WRITERS, f"there is no format {name}; choose from {listed(list(WRITERS))}")
         turns = tuple(turn._replace(speaker=_one_line(turn.speaker)) for turn in self.turns)
-        return WRITERS[name](Timeline(_one_line(self.path), self.seconds, turns))
+        return WRITERS[name](replace(self, path=_one_line(self.path), turns=turns))
 
     def save(self, path: str | os.PathLike, format: str | None = None) -> None:
         """Write a file, in the format that its ending names unless one is given."""
@@ -77,8 +76,8 @@ def clock(seconds: float, decimals: int = 1) -> str:
 
 
 def _one_line(name: str) -> str:
-    """Without what ends a line or a field, or commands a terminal. Joiners, as in Persian, stay."""
-    return re.sub("[^\u200c\u200d]+", lambda part: printable(part[0]), " ".join(name.split()))
+    """Without what ends a line or a field, or commands a terminal."""
+    return printable(" ".join(name.split()))
 
 
 def _shares(timeline: Timeline) -> list[tuple[str, float, float]]:
@@ -96,7 +95,7 @@ def _text(timeline: Timeline) -> str:
 
 
 def _rttm(timeline: Timeline) -> str:
-    return rttm_text(Path(timeline.path).stem, timeline.turns)
+    return rttm_text(Path(timeline.path).stem, timeline.channel, timeline.turns)
 
 
 def _srt(timeline: Timeline) -> str:
