@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -171,6 +171,7 @@ class _Recordings:
         self.root, self.names, self.utterances = root, list[str](), list[Utterance]()
         self._rows: dict[str | Path, int] = {}
         self._by_id: dict[str, Utterance] | None = None
+        self._prefix = ""
         if is_embeddings(root):
             require(features, f"{root} holds vectors, and not audio; use frontend=precomputed")
             identified = read_embeddings(root)
@@ -187,12 +188,19 @@ class _Recordings:
         if self._by_id is None:
             key = self.root / local_path(name, source, line)
         else:
-            key = unicodedata.normalize("NFC", name)
+            key = self._id(unicodedata.normalize("NFC", name), self._by_id)
         if key not in self._rows:
             self.utterances.append(self._found(key, source, line))
             self._rows[key] = len(self.names)
             self.names.append(name)
         return self._rows[key]
+
+    def _id(self, name: str, ids: Collection[str]) -> str:
+        """`embed`'s ids are paths, and may all start with a folder that the list leaves out."""
+        if not self.names and name not in ids:
+            longer = [each for each in ids if each.endswith(f"/{name}")]
+            self._prefix = longer[0].removesuffix(name) if len(longer) == 1 else ""
+        return self._prefix + name
 
     def _found(self, key: str | Path, source: Path, line: int) -> Utterance:
         if isinstance(key, Path):

@@ -79,6 +79,12 @@ def test_ids_come_from_a_file_of_embeddings(name, write, tmp_path):
         read_embeddings(tmp_path / name)
 
 
+def test_a_list_may_leave_out_the_folder_that_was_embedded(write, tmp_path):
+    Embeddings([f"/data/{file}" for file in FILES], np.eye(4), [""] * 4).save(tmp_path / "v.npz")
+    trials = read_trials(write("t", f"0 {B1} {A2}"), tmp_path / "v.npz", features=True)
+    assert [u.recording.vectors().argmax() for u in trials.utterances] == [2, 1]
+
+
 def test_an_archive_has_kaldis_bytes(tmp_path):
     Embeddings(["a"], np.array([[1.0, -2.0]]), [""]).save(tmp_path / "x.ark")
     assert (tmp_path / "x.ark").read_bytes() == b"a \0BFV \4\2\0\0\0\0\0\x80\x3f\0\0\0\xc0"
