@@ -8,7 +8,7 @@ import numpy as np
 from spkframe import Diagnostics, Family, Shard, Task, TemplateModel, optimise, require
 from spkframe_plugins.algorithms.em import Em
 from spkframe_plugins.models.embeddings.backends import Backend, CosineBackend, PldaBackend
-from spkframe_plugins.models.ivector.statistics import baum_welch, pieces, whole
+from spkframe_plugins.models.ivector.statistics import baum_welch, pieces
 from spkframe_plugins.models.ivector.variability import TotalVariability
 from spkframe_plugins.models.mixtures import MOST_PARAMETERS, Gmm
 from spkframe_plugins.models.seeding import check_count
@@ -32,7 +32,7 @@ class Ivectors(TemplateModel):
         return self.extractor.size + self.templates.size
 
     def summarise(self, shard: Shard) -> np.ndarray:
-        return np.vstack([rows for _, rows in baum_welch(self.extractor.ubm, shard, whole(shard))])
+        return np.vstack([rows for _, rows in baum_welch(self.extractor.ubm, shard, shard.spans)])
 
     def make_templates(self, summaries: np.ndarray) -> np.ndarray:
         ivectors = self.extractor.ivectors(summaries.sum(1))
@@ -99,10 +99,7 @@ class Ivector(Family):
         backend = BACKENDS[self.backend](ivectors, speakers, self.shrinkage)
         nobody = np.zeros((0, 1, self.kernels * (1 + task.frames.dims)), np.float32)
         empty = Ivectors(nobody, backend.templates(ivectors[:0], np.ones(0)), model, backend)
-        sums = np.zeros((len(task.frames.names), *nobody.shape[1:]), np.float32)
-        for present, some in task.frames.map(empty.pooled):
-            sums[present] += some
-        return empty.with_summaries(np.arange(len(sums)), sums), {}
+        return empty.with_frames(task.frames), {}
 
 
 def _labelled_ivectors(model: TotalVariability, shard: Shard) -> tuple[np.ndarray, np.ndarray]:

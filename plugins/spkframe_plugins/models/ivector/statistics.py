@@ -8,8 +8,7 @@ import numpy as np
 
 from spkframe import DiagonalKernels, Mixture, Shard
 from spkframe.base.stored import digest
-from spkframe.features.shard import Spans
-from spkframe.features.shard import _joined as joined
+from spkframe.features.shard import Spans, joined
 
 AT_ONCE = 256
 """Stretches whose statistics, or whose posteriors, are worked on together."""
@@ -45,10 +44,6 @@ def baum_welch(ubm: Mixture, shard: Shard, spans: Spans) -> Iterator[tuple[np.nd
         yield logs, np.hstack([counts, whitened], dtype=np.float32)
 
 
-def whole(shard: Shard) -> Spans:
-    return Spans(np.arange(len(shard.lengths)), np.zeros_like(shard.lengths), shard.lengths)
-
-
 _kept = WeakKeyDictionary[Shard, tuple[str, Pieces]]()
 
 
@@ -56,7 +51,7 @@ def pieces(ubm: Mixture, frames: int, shard: Shard) -> Pieces:
     """Of about this many frames each. They are kept beside the shard, so EM aligns it once."""
     key = digest(ubm, frames)
     if shard not in _kept or _kept[shard][0] != key:
-        spans, logs = whole(shard).cut(frames), []
+        spans, logs = shard.spans.cut(frames), []
 
         def blocks() -> Iterator[np.ndarray]:
             for some, statistics in baum_welch(ubm, shard, spans):

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spkframe import Diagnostics, Mixture, Model, Shard
-from spkframe_plugins.models.ivector.statistics import AT_ONCE, baum_welch, pieces, whole
+from spkframe_plugins.models.ivector.statistics import AT_ONCE, baum_welch, pieces
 
 EMPTY = 0.01
 """A kernel with fewer frames than this keeps its loadings."""
@@ -71,7 +71,7 @@ class TotalVariability(Model):
         return self.ubm.size + self.loadings.size
 
     def scores(self, shard: Shard) -> np.ndarray:
-        parts = baum_welch(self.ubm, shard, whole(shard))
+        parts = baum_welch(self.ubm, shard, shard.spans)
         return np.concatenate([logs + self.posteriors(rows).gains for logs, rows in parts])[:, None]
 
     def ivectors(self, statistics: np.ndarray) -> np.ndarray:
