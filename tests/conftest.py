@@ -1,5 +1,9 @@
 import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -39,3 +43,22 @@ def default_model(voices, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.spk"
     spkframe.train(voices).save(path)
     return path
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `folder` at `url` on loopback, and notes each connection."""
+    folder, connections = tmp_path / "served", []
+    folder.mkdir()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def handle(self):
+            connections.append(self.client_address)
+            super().handle()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as http:
+        threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{http.server_port}"
+        yield SimpleNamespace(folder=folder, url=url, connections=connections)
+        http.shutdown()

@@ -70,7 +70,7 @@ def _file_stamp(file: Path) -> tuple | None:
 
 def read_batch(frontend: Frontend, stamp: str | None, recordings: list[Recording]) -> Batch:
     """From the cache if it has them intact. Without a `code_stamp`, the cache is not used."""
-    if stamp is None or any(recording.array is not None for recording in recordings):
+    if stamp is None or any(each.array is not None or each.content for each in recordings):
         extraction = _Extraction(frontend, recordings)
         found = list(extraction) or [np.empty((0, 0))]
         values: np.ndarray = np.concatenate(found, dtype=_precision(frontend))

@@ -37,6 +37,15 @@ class TimedFrames(NamedTuple):
         edges = np.arange(len(values) + 1) * (seconds / max(1, len(values)))
         return cls(values, np.column_stack([edges[:-1], edges[1:]]), seconds)
 
+    @classmethod
+    def joined(cls, parts: Sequence["TimedFrames"]) -> "TimedFrames":
+        """The parts one after another. It is narrow if most of their speech is."""
+        if len(parts) == 1:
+            return parts[0]
+        values, times, seconds, narrow = zip(*parts, strict=True)
+        is_narrow = bool(np.dot(seconds, narrow) > sum(seconds) / 2)
+        return cls(np.concatenate(values), np.concatenate(times), sum(seconds), is_narrow)
+
 
 class Frontend(Stored, ABC):
     """Turns a recording into frames."""

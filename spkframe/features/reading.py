@@ -54,7 +54,7 @@ class Reading:
         """Each recording's frames, whole, or why it has none."""
         waiting = 0
         for index, own in groupby(self.segments(), itemgetter(0)):
-            whole = _joined([frames for _, frames in own])
+            whole = TimedFrames.joined([frames for _, frames in own])
             yield from filter(None, map(self.refusal, range(waiting, index)))
             yield self.refusal(index) or whole
             waiting = index + 1
@@ -90,14 +90,6 @@ class Reading:
         return found
 
 
-def _joined(segments: list[TimedFrames]) -> TimedFrames:
-    if len(segments) == 1:
-        return segments[0]
-    values, times, seconds, narrow = zip(*segments, strict=True)
-    mostly_narrow = bool(np.dot(seconds, narrow) > sum(seconds) / 2)
-    return TimedFrames(np.concatenate(values), np.concatenate(times), sum(seconds), mostly_narrow)
-
-
 def by_size(recordings: Sequence[Recording], most_bytes: int) -> list[slice]:
     """Neighbours in batches whose files or arrays take about `most_bytes` or less."""
     if not recordings:
@@ -107,6 +99,8 @@ def by_size(recordings: Sequence[Recording], most_bytes: int) -> list[slice]:
         with suppress(OSError, ValueError):
             if recording.array is not None:
                 sizes[row] += recording.array.nbytes
+            elif recording.content is not None:
+                sizes[row] += len(recording.content)
             elif recording.path:
                 sizes[row] += recording.path.stat().st_size / uses[recording.path]
     return balanced_batches(sizes, most_bytes)
