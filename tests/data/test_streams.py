@@ -59,8 +59,13 @@ def test_what_is_no_stream_is_refused(chunks):
         list(latest(chunks, 4, 2))
 
 
+class Trickle(io.BytesIO):
+    def readinto(self, buffer):
+        return super().readinto(memoryview(buffer)[:512])
+
+
 def piped(content):
-    return io.BufferedReader(io.BytesIO(content), 512)
+    return io.BufferedReader(Trickle(content))
 
 
 def encoded(samples, format):
@@ -69,7 +74,7 @@ def encoded(samples, format):
 
 
 @pytest.mark.parametrize(
-    ("format", "delay"), [("WAV", 0.05), ("WAVEX", 2), ("FLAC", 3), ("MP3", 3), ("OGG", 3)]
+    ("format", "delay"), [("WAV", 0.05), ("WAVEX", 2), ("FLAC", 3), ("MP3", 1), ("OGG", 2)]
 )
 def test_a_pipe_is_decoded_as_it_arrives(format, delay):
     samples = np.random.default_rng(0).uniform(-0.3, 0.3, (160_000, 2))
