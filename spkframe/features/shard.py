@@ -202,9 +202,6 @@ def joined(blocks: Iterable[np.ndarray], on_disk: bool) -> np.ndarray:
         return np.asarray(np.memmap(file, block.dtype, "r")).reshape(-1, block.shape[1])
 
 
-_joined = joined
-
-
 def encoded(encoder: Callable, on_disk: bool, engine: Engine, shard: Shard) -> Shard:
     values = joined(map(encoder, shard.blocks()), on_disk)
     return replace(shard, values=values, tiles=engine.tiles())

@@ -12,6 +12,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from spkframe.base.errors import require
 from spkframe.base.threads import single_threaded_blas
 from spkframe.contracts.algorithm import Algorithm
@@ -34,7 +36,9 @@ from spkframe.recognition.state import State
 from spkframe.scoring.gallery import Gallery
 from spkframe.scoring.thresholds import check_rate
 from spkframe.training import impostors
+from spkframe.training.background import as_background
 from spkframe.training.checkpoints import Checkpoints
+from spkframe.training.held_out import HeldOut
 from spkframe.training.loop import Training, Watch, optimise
 
 _PACKAGE = Path(__file__).parents[1]
@@ -131,8 +135,24 @@ class Recipe:
         augment = self.augment.fit() if frontend.reads_audio else Augmenter()
         return replace(self, frontend=frontend, augment=augment, columns=utterances[0].dimensions)
 
-    def fit(self, frames: Frames, background: Frames | None = None, calibrate: bool = True) -> Fit:
-        """A recogniser of the frames' speakers, with thresholds unless `calibrate` is false."""
+    def fit(
+        self,
+        frames: Frames,
+        background: Frames | None = None,
+        calibrate: bool = True,
+        utterances: Sequence[Utterance] = (),
+    ) -> Fit:
+        """A recogniser of the frames' speakers, with thresholds unless `calibrate` is false.
+
+        `utterances` are those of the background, where they are known.
+        """
+        if self.scorer.needs_cohort:
+            require(
+                background,
+                "this scorer needs a cohort of other voices; give data.background, or scorer=tnorm",
+            )
+            assert background
+            return _enrolled(self.fit_background(background, utterances), frames)
         recipe, held_out = replace(self, model=self.model.for_speakers(frames.names)), None
         if background and self.false_accept is not None:
             background, held_out = impostors.divide(background)
@@ -147,6 +167,19 @@ class Recipe:
         state = fit.recogniser.state
         thresholds = impostors.thresholds_for(state, frames, held_out, refit, self.false_accept)
         return fit._replace(recogniser=Recogniser(replace(state, thresholds=thresholds)))
+
+    def fit_background(
+        self, frames: Frames, utterances: Sequence[Utterance] = (), others: Frames | None = None
+    ) -> Fit:
+        """A recogniser of nobody, whose cohort, calibration and thresholds come from these voices.
+
+        `utterances` are those of the frames. `others` is handed to the model as its background.
+        """
+        began = time.perf_counter()
+        learnt, held_out = HeldOut.divide(frames, utterances)
+        fit = replace(self, model=self.model.for_speakers(learnt.names)).fit_model(learnt, others)
+        state = as_background(fit.recogniser.state, learnt, held_out, self.false_accept)
+        return fit._replace(recogniser=Recogniser(state), seconds=time.perf_counter() - began)
 
     def _fit_uncalibrated(self, frames: Frames, background: Frames | None) -> Fit:
         began = time.perf_counter()
@@ -201,6 +234,17 @@ class Recipe:
         return fit._replace(recogniser=Recogniser(state))
 
 
+def _enrolled(empty: Fit, frames: Frames) -> Fit:
+    """A fit of nobody, with the frames' speakers enrolled."""
+    began, state = time.perf_counter(), empty.recogniser.state
+    speech = frames.with_copies().encoded(state.background.encoder)
+    state = state.enrolled(frames.names, speech.gather())
+    speakers = state.gallery.model.only(state.gallery.cohort + np.arange(len(frames.names)))
+    training = replace(empty.training, step=replace(empty.training.step, model=speakers))
+    seconds = empty.seconds + time.perf_counter() - began
+    return Fit(Recogniser(state), training, speech.clean(), seconds)
+
+
 @cache
 def _default_options() -> dict[str, Any]:
     import yaml
@@ -249,7 +293,9 @@ def train(
             cache=cache,
         )
         assert own
-        recogniser = recipe.fit(own.frames, others and others.frames).recogniser
+        recogniser = recipe.fit(
+            own.frames, others and others.frames, utterances=others.utterances if others else ()
+        ).recogniser
     if recipe.false_accept is not None and (reason := recogniser.closed_set_reason):
         logging.getLogger("spkframe").warning("This model is closed-set: %s.", reason)
     return recogniser
