@@ -12,6 +12,7 @@ from spkframe import lookup
 from spkframe.data.corpus import read_corpus
 from spkframe_plugins.frontends.network import finding, probe
 from spkframe_plugins.frontends.network.loading import load
+from spkframe_plugins.frontends.network.preparation import prepare
 from spkframe_plugins.frontends.network.sessions import open_session, run
 
 
@@ -68,3 +69,11 @@ def test_a_rectified_export_is_the_same_network(campplus, tmp_path, utterance):
     other = replace(campplus, network=str(tmp_path / "n.onnx"), probe=None).fit([])
     assert other.probe == campplus.probe
     assert_allclose(other.frames(utterance), campplus.frames(utterance), atol=1e-6)
+
+
+def test_the_exact_graph_leaves_old_runtimes_no_padding_to_count(campplus):
+    nodes = onnx.load_from_string(prepare(real_network(), exact=True)).graph.node
+    attributes = [
+        each for node in nodes if node.op_type == "AveragePool" for each in node.attribute
+    ]
+    assert attributes and not any(each.i for each in attributes if each.name == "count_include_pad")
