@@ -17,12 +17,13 @@ from spkframe.features.frontend import TimedFrames
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
 from spkframe_plugins.frontends.network.filter_banks import FRAMING
-from spkframe_plugins.frontends.network.finding import find, probe_of
+from spkframe_plugins.frontends.network.finding import find, is_default, probe_of
 from spkframe_plugins.frontends.network.loading import Network, sources
 from spkframe_plugins.frontends.network.probe import PROBE_PATTERN
 from spkframe_plugins.frontends.network.stretches import Passage, equal_parts, windows
 from spkframe_plugins.frontends.ragged import joined
 
+BACKGROUND = Path(__file__).parent / "background" / "campplus.spk"
 GROUP_FRAMES = 3000
 """Recordings are searched for speech together until they have this many 10 ms frames."""
 FRAME_SECONDS = FRAMING.hop / FRAMING.rate
@@ -40,7 +41,8 @@ class _Heard(NamedTuple):
 class SpeakerNetwork(Frontend):
     """Unit-length embeddings by a pretrained network, one for every few seconds of speech."""
 
-    defaults: ClassVar[dict[str, str]] = {"model": "cosine"}
+    defaults: ClassVar[dict[str, str]] = {"model": "cosine", "scorer": "raw"}
+    pretrained: ClassVar[bool] = True
 
     network: str | None = None
     """An ONNX file from WeSpeaker or 3D-Speaker. None is CAM++, which is fetched once."""
@@ -76,6 +78,10 @@ class SpeakerNetwork(Frontend):
 
     def sliding(self, window: float, hop: float) -> Self:
         return replace(self, window=window, hop=hop)
+
+    def background(self) -> Path | None:
+        """The one that ships, if the network is CAM++."""
+        return BACKGROUND if is_default(self.probe or self._find().probe) else None
 
     def depends_on(self) -> list[Path]:
         shared = sorted(filter(Path.is_file, Path(speech.__file__).parent.iterdir()))

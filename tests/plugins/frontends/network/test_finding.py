@@ -75,6 +75,11 @@ def test_a_model_of_a_copy_of_the_default_works_without_that_copy(default, tmp_p
     assert_array_equal(fitted.frames(utterance), frames)
 
 
+def test_only_the_default_has_a_background(default, server, tiny):
+    assert default.background() and not tiny.background() and not tiny.fit([]).background()
+    assert replace(default, network=str(server.folder / "default.onnx")).background()
+
+
 def test_a_moved_network_is_found_and_a_changed_one_refused(tmp_path, monkeypatch, utterance):
     monkeypatch.chdir(tmp_path)
     fitted = component("frontend", "campplus", network=tiny_network("n.onnx")).fit([])
