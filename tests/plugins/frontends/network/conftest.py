@@ -1,6 +1,5 @@
 import pytest
 
-from data.conftest import server  # noqa: F401
 from networks import tiny_network
 from spkframe import Recording, component
 from spkframe.data.demo import speak
