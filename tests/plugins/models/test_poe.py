@@ -1,3 +1,8 @@
+import os
+import pickle
+import platform
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import product
 
@@ -9,6 +14,7 @@ from scipy.stats import kstest, norm, truncnorm
 
 from helpers import clusters, task_for
 from spkframe import Shard, component, optimise
+from spkframe.numerics.lanes import WIDTH
 from spkframe_plugins.models.poe import partition
 from spkframe_plugins.models.poe.family import Products
 
@@ -91,6 +97,30 @@ def test_the_gradient_matches_finite_differences(k):
     ]
     assert np.abs(expected).max() > 0.05
     assert_allclose(gradient.ravel(), expected, atol=1e-4)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there do the widths differ")
+def test_a_seed_gives_the_same_draws_at_the_other_vector_width():
+    # To name AVX-512 and then withdraw it gives its wide tiles on any processor.
+    features = "+sse2" if WIDTH == 64 else "+sse2,+avx512f,-avx512f"
+    code = (
+        "import pickle, sys; from spkframe.numerics.lanes import WIDTH\n"
+        "model, batch, rng = pickle.load(sys.stdin.buffer); model.contrast(batch, 2, rng)\n"
+        "pickle.dump((WIDTH, batch), sys.stdout.buffer)"
+    )
+    rng = np.random.default_rng(0)
+    model = Products(experts(rng, 4, 3)[None], 0.01)
+    batch = rng.normal(0, 3, (1, 150, 3)).astype(np.float32)
+    width, theirs = pickle.loads(
+        subprocess.check_output(
+            [sys.executable, "-c", code],
+            input=pickle.dumps((model, batch, rng)),
+            env=os.environ | {"NUMBA_CPU_FEATURES": features},
+        )
+    )
+    model.contrast(batch, 2, rng)
+    assert width != WIDTH
+    assert_allclose(batch, theirs, atol=1e-4)
 
 
 def draws(parameters, start, k):

@@ -26,6 +26,13 @@ from spkframe.numerics.lanes import (
 
 _gradient = compiled(diagonal_gradient)
 LOG_2PI = np.log(2 * np.pi)
+GROUP = 64
+"""Frames that share a row of random numbers: a whole number of tiles on any processor.
+
+Each frame thus meets the same numbers whatever the width of the processor's vectors.
+"""
+_STRIDE = 0x1E3779B97F4A7C15
+"""Odd, and with mixed bits: its multiples set the seeds of neighbouring streams far apart."""
 
 
 @compiled
@@ -98,9 +105,9 @@ def _posteriors(
 
 @compiled
 def _somewhere(state: np.ndarray, noise: np.ndarray) -> int:
-    """A random place in the noise with a whole row after it (Knuth's linear congruence)."""
+    """A random place in the noise with a group's row after it (Knuth's linear congruence)."""
     state[0] = state[0] * 6364136223846793005 + 1442695040888963407
-    return ((state[0] >> 32) & 0xFFFFFFFF) * (noise.shape[1] - WIDTH) >> 32
+    return ((state[0] >> 32) & 0xFFFFFFFF) * (noise.shape[1] - GROUP) >> 32
 
 
 @compiled
@@ -129,25 +136,31 @@ def _reconstruct(
     box: float,
     noise: np.ndarray,
     state: np.ndarray,
+    offset: int,
 ) -> None:
-    """Switch experts on by their chances, and draw from the product of their Gaussians."""
-    dims = len(across) // 2
+    """Switch experts on by their chances, and draw from the product of their Gaussians.
+
+    `offset` is the tile's first frame within its group. `state` holds the group's random stream,
+    and room for that of one frame.
+    """
+    dims, own_state = len(across) // 2, state[1:]
     for expert in range(len(chances)):
-        on = 1 - at_least(load(noise, 0, _somewhere(state, noise)), load(chances, expert, 0))
-        store(chances, expert, 0, on)
+        uniform = load(noise, 0, _somewhere(state, noise) + offset)
+        store(chances, expert, 0, 1 - at_least(uniform, load(chances, expert, 0)))
     project(across, no_bias, chances, product, splat(product, 0))  # natural parameters add
     for dim in range(1, 1 + dims):
         deviation = 1 / sqrt(maximum(load(product, dims + dim, 0) * (-2 * LN2), 1e-12))
         mean = load(product, dim, 0) * LN2 * deviation * deviation
-        x: Any = mean + deviation * load(noise, 1, _somewhere(state, noise))
+        x: Any = mean + deviation * load(noise, 1, _somewhere(state, noise) + offset)
         store(lanes, dim, 0, x)
         outside = above(x * x, box * box)
         while outside:
             lane = trailing_zeros(outside)
             outside &= outside - np.uint64(1)
             precision = max(product[dims + dim, lane] * (-2 * LN2), 1e-12)
+            own_state[0] = state[0] ^ (offset + np.int64(lane) + 1) * _STRIDE
             lanes[dim, lane] = _truncated(
-                product[dim, lane] * LN2 / precision, precision, box, noise, state
+                product[dim, lane] * LN2 / precision, precision, box, noise, own_state
             )
 
 
@@ -167,8 +180,9 @@ def contrast(
     chances, product = scratch(experts, WIDTH, batch), scratch(terms, WIDTH, batch)
     data, fantasy = scratch(experts, len(phi), batch), scratch(experts, len(phi), batch)
     no_bias, working = np.zeros(max(experts, terms), batch.dtype), scratch(experts, WIDTH, batch)
+    state = np.zeros(2, np.int64)
     for speaker, own in enumerate(parameters):
-        natural, state = _log_odds(own, box), seeds[speaker : speaker + 1]
+        natural = _log_odds(own, box)
         across = natural.T.copy()
         data.fill(0)
         fantasy.fill(0)
@@ -178,6 +192,8 @@ def contrast(
                 first_lanes(batch, size - first),
             )
             read_tile(frames, rows, lanes)
+            group, offset = divmod(first, GROUP)
+            state[0] = seeds[speaker] ^ group * _STRIDE
             for step in range(steps + 1):
                 _terms(lanes, dims, phi)
                 _posteriors(natural, no_bias, phi, chances)
@@ -186,7 +202,9 @@ def contrast(
                         store(working, expert, 0, load(chances, expert, 0))
                     add_moments(working, present, phi, phi_rows, terms, fantasy if step else data)
                 if step < steps:
-                    _reconstruct(across, no_bias, chances, product, lanes, box, noise, state)
+                    _reconstruct(
+                        across, no_bias, chances, product, lanes, box, noise, state, offset
+                    )
             for lane in range(len(frames)):
                 for dim in range(dims):
                     frames[lane, dim] = lanes[1 + dim, lane]
