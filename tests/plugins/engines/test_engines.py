@@ -92,3 +92,23 @@ def test_engines_from_the_command_line(voices, engine, tmp_path):
         for each in (engine, "local")
     )
     assert there["log_likelihood"] == pytest.approx(here["log_likelihood"], abs=1e-3)
+
+
+def test_torch_multiplies_in_full_and_puts_the_setting_back():
+    torch = pytest.importorskip("torch")
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with spkframe.component("engine", "torch", device="cpu").running():
+            assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    with torch.autocast("cpu"), pytest.raises(spkframe.SpkframeError):
+        spkframe.component("engine", "torch", device="cpu").running().__enter__()
+
+
+@pytest.mark.parametrize(("device", "cause"), [("mps", "float64"), ("meta", "cannot be used")])
+def test_torch_refuses_a_device_by_name(device, cause):
+    pytest.importorskip("torch")
+    with pytest.raises(spkframe.SpkframeError, match=f"engine.device={device}.*{cause}"):
+        spkframe.component("engine", "torch", device=device).running().__enter__()
