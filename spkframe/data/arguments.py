@@ -69,15 +69,18 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__array__") and np.asarray(value).dtype.kind not in "OUS"
 
 
-def corpus(data: Any, rate: int | None, pattern: str | None, features: bool) -> list[Utterance]:
+def corpus(
+    data: Any, rate: int | None, pattern: str | None, features: bool, allow_twins: bool = False
+) -> list[Utterance]:
     """From the path of a corpus, or from speakers mapped to their audio."""
     if isinstance(data, str | os.PathLike):
-        return read_corpus(os.fsdecode(data), pattern, features=features)
+        return read_corpus(os.fsdecode(data), pattern, features=features, allow_twins=allow_twins)
     require(
         isinstance(data, Mapping), "give a corpus as a path, or as a dict of each speaker's audio"
     )
     found = {speaker_name(name): utterances(audio, rate, features) for name, audio in data.items()}
     require(found and all(found.values()), "every speaker needs at least one recording")
     require(len(found) == len(data), "two of the speakers have the same name")
-    refuse_twins(found)
+    if not allow_twins:
+        refuse_twins(found)
     return [replace(each, speaker=name) for name, own in found.items() for each in own]

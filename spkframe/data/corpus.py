@@ -21,12 +21,17 @@ LIST_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".list")
 
 
 def read_corpus(
-    path: str | Path, pattern: str | None = None, *, features: bool = False
+    path: str | Path,
+    pattern: str | None = None,
+    *,
+    features: bool = False,
+    allow_twins: bool = False,
 ) -> list[Utterance]:
     """The utterances of a folder, Kaldi data folder or table. Their files are not checked.
 
     `pattern` finds the labels in a folder's file names, as in `{speaker}_{session}_*`.
     `features` prefers feature files to audio, where a folder has both.
+    `allow_twins` lets nearly equal names through, for a caller that reports them.
     """
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
     with _reporting(path):
@@ -40,7 +45,8 @@ def read_corpus(
             utterances = read_folder(path, pattern, features)
     if not utterances:
         raise SpkframeError(f"{path} holds no recordings; give a folder of speakers or a manifest")
-    refuse_twins(each.speaker for each in utterances)
+    if not allow_twins:
+        refuse_twins(each.speaker for each in utterances)
     return utterances
 
 

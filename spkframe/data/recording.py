@@ -62,6 +62,14 @@ class Recording:
         with self._decoder() as decoder:
             return decoder.rate
 
+    def seconds(self) -> float | None:
+        """Its length, from the header; None where the header does not give one."""
+        with self._decoder() as decoder:
+            if decoder.length is None:
+                return None
+            start, end = self._span
+            return max(0.0, min(end, decoder.length / decoder.rate) - start)
+
     def channel_count(self) -> int:
         """The channels that the file or array has, from the header."""
         with self._decoder() as decoder:

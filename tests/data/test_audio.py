@@ -133,6 +133,7 @@ def test_a_span_is_that_part_of_the_whole(tmp_path, kind):
     path.write_bytes(ffmpeg_encoded(VOICE, *kind.split()) if " " in kind else encoded(VOICE, kind))
     whole, part = samples(Recording(path)), samples(Recording(path, 2.5, 3.25))
     assert len(part) == 12_000
+    assert Recording(path, 2.5, 3.25).seconds() == (None if kind == "MP3" else 0.75)
     assert max(similarity(part, whole[40_000 + lag :]) for lag in range(-16, 17)) > 0.95
     assert len(samples(Recording(path, 3, 99))) == pytest.approx(len(whole) - 3 * RATE, abs=16)
     with pytest.raises(UnreadableError, match="outside the file"):
