@@ -22,7 +22,7 @@ from spkframe.scoring.threshold_table import FEWEST_VOICES, ThresholdTable
 from spkframe.scoring.thresholds import ClosedSet, Thresholds
 from spkframe.scoring.trials import TrialScorer
 
-FEWEST_LEARNT, MOST_HELD_OUT = 3, 200
+FEWEST_LEARNT, MOST_HELD_OUT = 3, 300
 SAMPLES = 400
 """About how many stretches of speech are enrolled, and tested against each other."""
 LONGEST_SECONDS = 20.0
