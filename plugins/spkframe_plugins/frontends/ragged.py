@@ -26,6 +26,11 @@ class Ragged:
         """The part that each frame is in."""
         return self.spread(np.arange(len(self.lengths)))
 
+    @cached_property
+    def places(self) -> np.ndarray:
+        """How many frames of its own part come before each frame."""
+        return np.arange(self.lengths.sum()) - self.spread(self.starts)
+
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each part to one for each frame."""
         return values.repeat(self.lengths, axis=-1)
@@ -44,6 +49,15 @@ class Ragged:
         if offset < 0:
             return np.maximum(wanted, self.spread(self.starts))
         return np.minimum(wanted, self.spread(self.starts + self.lengths - 1))
+
+    def sums_around(self, values: np.ndarray, reach: int) -> np.ndarray:
+        """For each frame, the sum of the values within `reach` frames in its own part."""
+        before = np.append(0, values.cumsum())
+        return before[self.near(reach) + 1] - before[self.near(-reach)]
+
+    def widen(self, marked: np.ndarray, reach: int) -> np.ndarray:
+        """The frames that have a marked one within `reach` frames in their own part."""
+        return self.sums_around(marked, reach) > 0
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         filled = self.lengths > 0

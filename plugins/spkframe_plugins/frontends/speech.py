@@ -18,9 +18,12 @@ from spkframe_plugins.frontends.spectra import (
     OFFSET,
     Analyser,
 )
-from spkframe_plugins.frontends.speech_classifier import BANDS, band_filters, emphasis
+from spkframe_plugins.frontends.speech_bands import BANDS, band_filters, emphasis, frames_a_step
+from spkframe_plugins.frontends.speech_classifier import SpeechOdds, speech_odds
 
 MIN_SPEECH_MS = 150
+WORD_MS = 600
+"""A sound shorter than this may be one word, however steady it is."""
 CLICK_MS = 70
 """The longest click that cannot set the level."""
 CLICK_DB = 12
@@ -110,15 +113,6 @@ def with_bands(plain: Analyser) -> Analyser:
     return replace(plain, filters=filters, on_power=plain.on_power + BANDS)
 
 
-def find_stretches(
-    analysis: np.ndarray, recordings: Ragged, framing: Framing
-) -> tuple[np.ndarray, list[Refusal | None]]:
-    """Which frames lie in a stretch of speech, and what is wrong with each recording."""
-    _, spoken, refusals = find_speech(analysis, recordings, framing, "energy", 30, classify=True)
-    runs = recordings.cut(spoken)
-    return spoken | runs.spread(runs.lengths < framing.frames_in(300)), refusals
-
-
 def find_speech(
     analysis: np.ndarray,
     recordings: Ragged,
@@ -127,31 +121,71 @@ def find_speech(
     range_db: float,
     classify: bool = False,
 ) -> tuple[Sound, np.ndarray, list[Refusal | None]]:
-    """The sound, which frames are speech, and what is wrong with each recording."""
+    """The sound, which frames the detector keeps, and why each recording is refused, if it is.
+
+    To `classify` changes only the refusals, and needs an analyser `with_bands`.
+    """
+    heard, sound = _sounds(analysis, recordings, framing)
+    spoken = DETECTORS[detector](sound, range_db)
+    return sound, spoken, _refusals(heard, sound, spoken, _classify(heard) if classify else None)
+
+
+def find_stretches(
+    analysis: np.ndarray, recordings: Ragged, framing: Framing
+) -> tuple[np.ndarray, list[Refusal | None]]:
+    """Which frames the classifier takes for speech, and why each recording is refused, if it is.
+
+    It needs an analyser `with_bands`.
+    """
+    heard, sound = _sounds(analysis, recordings, framing)
+    odds = _classify(heard)
+    steps = (recordings.places / frames_a_step(framing)).astype(int)
+    spoken = odds.spoken_steps()[steps + recordings.spread(odds.steps.starts)] & heard.usable
+    return spoken, _refusals(heard, sound, spoken, odds)
+
+
+def _sounds(analysis: np.ndarray, recordings: Ragged, framing: Framing) -> tuple[Sound, Sound]:
+    """The sound without its digital silence, and without its clicks as well."""
     overlap = ceil(framing.size / framing.hop)
     # A constant keeps only float32's rounding of its DC.
     silent = analysis[ENERGY] <= 1e-11 * analysis[OFFSET] ** 2
-    heard = Sound(analysis, ~_widen(silent, recordings, overlap), recordings, framing)
-    sound = replace(heard, usable=heard.usable & ~_clicks(heard, overlap + 1))
-    spoken = DETECTORS[detector](sound, range_db)
+    heard = Sound(analysis, ~recordings.widen(silent, overlap), recordings, framing)
+    return heard, replace(heard, usable=heard.usable & ~_clicks(heard, overlap + 1))
 
-    overflows = recordings.sums(~np.isfinite(analysis.sum(0)))
+
+def _classify(sound: Sound) -> SpeechOdds:
+    return speech_odds(sound.analysis[SUMMARIES:AFTER_BANDS], sound.recordings, sound.framing)
+
+
+def _refusals(
+    heard: Sound, sound: Sound, spoken: np.ndarray, odds: SpeechOdds | None
+) -> list[Refusal | None]:
+    recordings, framing = sound.recordings, sound.framing
+    least, kept = framing.frames_in(MIN_SPEECH_MS), recordings.only(spoken).lengths
+    overflows = recordings.sums(~np.isfinite(sound.analysis.sum(0)))
+    brief = heard.kept.lengths < framing.frames_in(WORD_MS)
     # A buzz is a train of clicks, and dropping some of them would make it look unsteady.
-    steady = _is_steady(sound) | _is_steady(heard)
-    least, lengths = framing.frames_in(MIN_SPEECH_MS), recordings.only(spoken).lengths
+    steady = (_is_steady(sound) | _is_steady(heard)) & (sound.kept.lengths >= least)
+    if odds is None:
+        short, other_sound = kept < least, np.zeros(len(kept), bool)
+    else:
+        # A trimmed word can be as steady as a hum, and loses much of itself as clicks.
+        short, steady = heard.kept.lengths < least, steady & ~brief
+        other_sound = ~odds.has_speech() | (kept < least // 3)
 
     def refusal(index: int) -> Refusal | None:
         if overflows[index]:
             return UnreadableError("its samples are too large to analyse")
-        brief = heard.kept.lengths[index] < framing.frames_in(600)
-        if steady[index] and sound.kept.lengths[index] >= least and not (brief and classify):
-            doubt = ", or one sound too short to judge" if brief else ""
+        if steady[index]:
+            doubt = ", or one sound too short to judge" if brief[index] else ""
             return NoSpeechError(f"only steady noise or hum{doubt}")
-        if lengths[index] < least:
+        if short[index]:
             return NoSpeechError(f"silent, or too short to judge: under {MIN_SPEECH_MS} ms")
+        if other_sound[index]:
+            return NoSpeechError("only music, noise or other sounds")
         return None
 
-    return sound, spoken, [refusal(index) for index in range(len(lengths))]
+    return [refusal(index) for index in range(len(kept))]
 
 
 def level_rank(recordings: Ragged, framing: Framing) -> np.ndarray:
@@ -185,8 +219,3 @@ def _is_steady(sound: Sound) -> np.ndarray:
     ranks = np.array([level_rank(windows, sound.framing), windows.lengths // 10])
     loud, quiet = windows.ranked(ahead[whole], ranks)
     return loud < quiet * ratio(STEADY_DB)
-
-
-def _widen(marked: np.ndarray, recordings: Ragged, reach: int) -> np.ndarray:
-    before = np.append(0, marked.cumsum())
-    return before[recordings.near(reach) + 1] > before[recordings.near(-reach)]

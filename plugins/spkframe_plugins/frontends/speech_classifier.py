@@ -1,25 +1,75 @@
-"""A small classifier that tells speech from other sounds by how their spectra move."""
+"""A small classifier that tells speech from other sounds by how their spectra move.
+
+It is a stack of dilated convolutions over time, which hears about a second either side of each
+step. scripts/speech_classifier/ learns its coefficients.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from spkframe_plugins.frontends.framing import Framing
+from spkframe_plugins.frontends.ragged import Ragged
+from spkframe_plugins.frontends.speech_bands import STEP_SECONDS, features, in_steps
 
-BAND_EDGES_HZ = np.append(
-    700 * np.expm1(np.linspace(*np.log1p(np.array([70, 3700]) / 700), 34)), [4500, 5400, 6500, 7600]
-)
-"""Mel bands, narrow enough to part harmonics, over what any audio has; then four wide ones."""
-BANDS = len(BAND_EDGES_HZ) - 2
-
-
-def emphasis(framing: Framing, pre_emphasis: float) -> np.ndarray:
-    """The factor by which pre-emphasis multiplies the power in each bin."""
-    return abs(1 - pre_emphasis * np.exp(2j * np.pi * framing.frequencies / framing.rate)) ** 2
+COEFFICIENTS = Path(__file__).with_suffix(".safetensors")
+DILATIONS = (1, 2, 4, 8, 16)
+"""How many steps either side each convolution looks."""
+LEAST_ODDS = {0.6: -4.0, 2.0: -2.0}
+"""The log odds of speech that a recording of so many seconds needs. A word shows little, and it is
+worse to refuse speech than to leave a noise to the speakers' threshold."""
 
 
-def band_filters(framing: Framing, pre_emphasis: float) -> np.ndarray:
-    """Bands × bins: triangles that give each band's mean power, as it was before pre-emphasis."""
-    hz = framing.frequencies
-    corners = np.lib.stride_tricks.sliding_window_view(BAND_EDGES_HZ, 3)
-    triangles = np.array([np.interp(hz, corner, [0, 1, 0]) for corner in corners])
-    weights = triangles.sum(1, keepdims=True) * emphasis(framing, pre_emphasis)
-    return np.divide(triangles, weights, out=np.zeros_like(triangles), where=triangles > 0)
+class SpeechOdds(NamedTuple):
+    """Natural log odds of speech."""
+
+    at_step: np.ndarray
+    """That someone is speaking at each step."""
+    in_recording: np.ndarray
+    """That someone speaks anywhere in each recording."""
+    steps: Ragged
+
+    def has_speech(self) -> np.ndarray:
+        """Whether each recording is taken for speech."""
+        seconds = self.steps.lengths * STEP_SECONDS
+        return self.in_recording > np.interp(seconds, [*LEAST_ODDS], [*LEAST_ODDS.values()])
+
+    def spoken_steps(self) -> np.ndarray:
+        """Whether each step is taken for speech."""
+        steps = self.steps
+        chances = 1 / (1 + np.exp(-self.at_step))
+        best = steps.spread(steps.ranked(chances, steps.lengths - 5))
+        likely = chances >= 0.4 * best
+        return likely & steps.widen(chances >= 0.95 * best, 25)
+
+
+def speech_odds(bands: np.ndarray, recordings: Ragged, framing: Framing) -> SpeechOdds:
+    """Classify bands × frames of power."""
+    powers, steps = in_steps(bands, recordings, framing)
+    wide, narrow, *convolutions, last = _layers()
+    hidden = _affine(_affine(features(powers, steps), wide).clip(0), narrow)
+    for layer, reach in zip(convolutions, DILATIONS, strict=True):
+        around = hidden.take(neighbours(steps, reach), axis=0).reshape(-1, len(layer) - 1)
+        hidden += _affine(around, layer).clip(0)
+    speaking, evidence = _affine(hidden, last).T
+    return SpeechOdds(speaking, np.log(steps.means(np.exp(evidence, dtype=float))), steps)
+
+
+def neighbours(steps: Ragged, reach: int) -> np.ndarray:
+    """Steps × 3: the step that far before, the step itself, and the one that far after."""
+    return np.column_stack([steps.near(-reach), np.arange(steps.lengths.sum()), steps.near(reach)])
+
+
+def _affine(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    outputs = inputs @ layer[:-1]
+    outputs += layer[-1]
+    return outputs
+
+
+@cache
+def _layers() -> list[np.ndarray]:
+    """For each layer, (inputs + 1) × outputs: its weights, then its biases."""
+    return [layer.astype(np.float32) for _, layer in sorted(load_file(COEFFICIENTS).items())]
