@@ -41,8 +41,8 @@ class LlrCalibration(Stored):
         )
         ends = np.quantile(seconds, [0.02, 0.98]) * [1, 1.001]
         mean, deviation = scores.mean(dtype=float), scores.std(dtype=float) or 1.0
-        mix = _mix(seconds, ends)
-        inputs = np.hstack([mix * ((scores - mean) / deviation)[:, None], mix])
+        mix, deviates = _mix(seconds, ends), (scores - mean) / deviation
+        inputs = np.column_stack([deviates, mix[:, 1] * deviates, mix])
         counts = np.where(is_target, is_target.sum(), (~is_target).sum())
         # Platt's labels allow for one error more than was seen, so a clean split stays finite.
         labels = np.where(is_target, counts + 1, 1) / (counts + 2)
@@ -52,9 +52,10 @@ class LlrCalibration(Stored):
             losses = np.logaddexp(0, llrs) - labels * llrs
             return (losses / counts).sum(), ((expit(llrs) - labels) / counts) @ inputs
 
-        bounds = [(LEAST_SLOPE, None)] * 2 + [(None, None)] * 2
-        lines = minimize(cost, [1, 1, 0, 0], jac=True, bounds=bounds, tol=1e-12).x
-        slopes = lines[:2] / deviation
+        # The second slope is the first and a rise, since more speech never says less.
+        bounds = [(LEAST_SLOPE, None), (0, None), (None, None), (None, None)]
+        lines = minimize(cost, [1, 0, 0, 0], jac=True, bounds=bounds, tol=1e-12).x
+        slopes = np.cumsum(lines[:2]) / deviation
         return cls(ends, slopes, lines[2:] - slopes * mean)
 
     def llr(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:

@@ -34,17 +34,17 @@ class ScoredTrials:
             "min_cllr": tradeoff.min_cllr,
         }
 
-    def intervals(self, speakers: np.ndarray) -> dict[str, tuple[float, float]]:
-        """95% intervals, from resampling speakers. `speakers` is trials × 2, for the two sides.
+    def resampled(self, speakers: np.ndarray) -> dict[str, np.ndarray]:
+        """Each figure under many resamplings of `speakers`, which is trials × 2, for the sides.
 
         A target trial counts as often as its speaker is drawn, and an impostor trial as often as
-        the pair of its speakers is.
+        the pair of its speakers is. The draws depend on the list alone, so two systems share them.
         """
         numbers, sides = np.unique(speakers.T, return_inverse=True)
         count, (first, second) = len(numbers), sides.reshape(2, -1)
         second = np.where(first == second, count, second)
 
-        def resampled(seed: int) -> list[float]:
+        def drawn_figures(seed: int) -> list[float]:
             rng = np.random.default_rng(seed)
             while True:
                 drawn = np.append(np.bincount(rng.integers(count, size=count), None, count), 1.0)
@@ -53,8 +53,8 @@ class ScoredTrials:
                     return list(self.figures(weights).values())
 
         resamples = np.clip(RESAMPLED_TRIALS // len(self.llrs), FEWEST_RESAMPLES, MOST_RESAMPLES)
-        ends = np.quantile(list(threaded(resampled, range(resamples))), [0.025, 0.975], axis=0)
-        return dict(zip(FIGURES, zip(*ends.tolist(), strict=True), strict=True))
+        table = np.array(list(threaded(drawn_figures, range(resamples))))
+        return dict(zip(FIGURES, table.T, strict=True))
 
     @cached_property
     def _cells(self) -> np.ndarray:

@@ -48,7 +48,7 @@ def test_scores_that_say_nothing_cost_one_bit():
     assert list(figures.values()) == pytest.approx([0.5, 1, 1, 1, 1])
 
 
-def test_intervals_are_as_wide_as_other_speakers_would_make_the_figure_vary():
+def test_resampling_varies_a_figure_as_much_as_other_speakers_would():
     def experiment(rng):
         speakers = rng.integers(30, size=(3000, 2))
         speakers[:900, 1] = speakers[:900, 0]
@@ -59,5 +59,5 @@ def test_intervals_are_as_wide_as_other_speakers_would_make_the_figure_vary():
 
     rng = np.random.default_rng(2)
     spread = np.std([experiment(rng)[0].figures()["eer"] for _ in range(100)])
-    widths = [np.ptp(ScoredTrials.intervals(*experiment(rng))["eer"]) for _ in range(3)]
-    assert np.mean(widths) == pytest.approx(2 * 1.96 * spread, rel=0.3)
+    resampled = [ScoredTrials.resampled(*experiment(rng))["eer"].std() for _ in range(3)]
+    assert np.mean(resampled) == pytest.approx(spread, rel=0.3)

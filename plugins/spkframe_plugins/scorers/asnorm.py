@@ -29,7 +29,7 @@ class Asnorm(Scorer):
 
     def norms(self, cohort_trials: Evidence) -> np.ndarray:
         """Columns × 2: the mean and deviation of each column's top scores of the cohort."""
-        scores, voices = _over_the_cohort(cohort_trials).T, np.arange(cohort_trials.cohort)
+        scores, voices = _over_the_cohort(cohort_trials).T.copy(), np.arange(cohort_trials.cohort)
         scores[voices, voices] = -np.inf  # a voice is no impostor of itself
         return np.column_stack(_top_moments(scores, min(self.top, len(voices) - 1)))
 
