@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spkframe import Frontend, Recording, Refusal, UnreadableError, cores, require
-from spkframe.features.frontend import TimedFrames
+from spkframe import Frontend, Recording, Refusal, cores, require
+from spkframe.features.frontend import TimedFrames, files_beside
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
+from spkframe_plugins.frontends.cepstral.hearing import Heard, heard_in_groups
 from spkframe_plugins.frontends.network.filter_banks import FRAMING
 from spkframe_plugins.frontends.network.finding import find, is_default, probe_of
-from spkframe_plugins.frontends.network.loading import Network, sources
+from spkframe_plugins.frontends.network.loading import Network
 from spkframe_plugins.frontends.network.probe import PROBE_PATTERN
 from spkframe_plugins.frontends.network.stretches import Passage, equal_parts, windows
 from spkframe_plugins.frontends.ragged import joined
@@ -27,14 +28,6 @@ BACKGROUND = Path(__file__).parent / "background" / "campplus.spk"
 GROUP_FRAMES = 3000
 """Recordings are searched for speech together until they have this many 10 ms frames."""
 FRAME_SECONDS = FRAMING.hop / FRAMING.rate
-
-
-class _Heard(NamedTuple):
-    """What one pass over a recording gives."""
-
-    analyses: list[np.ndarray]
-    coarse_spectra: list[np.ndarray]
-    refusal: Refusal | None = None
 
 
 @dataclass
@@ -84,8 +77,7 @@ class SpeakerNetwork(Frontend):
         return BACKGROUND if is_default(self.probe or self._find().probe) else None
 
     def depends_on(self) -> list[Path]:
-        shared = sorted(filter(Path.is_file, Path(speech.__file__).parent.iterdir()))
-        return [self._find().path, *sources(), *shared, Path(bandwidth.__file__)]
+        return [self._find().path, *files_beside(SpeakerNetwork), *files_beside(Heard)]
 
     def frames(self, recording: Recording) -> np.ndarray:
         """Embeddings × dimensions."""
@@ -101,7 +93,7 @@ class SpeakerNetwork(Frontend):
     def timed_frames(self, recordings: Iterable[Recording]) -> Iterator[TimedFrames | Refusal]:
         network = self._find()
         earlier: Iterable[TimedFrames | Refusal] = ()
-        for group in _groups(network, recordings):
+        for group in heard_in_groups(recordings, network.filter_banks.analyser, GROUP_FRAMES):
             # The workers go on with one group while the next is read.
             later = self._embed(network, group)
             yield from earlier
@@ -111,7 +103,7 @@ class SpeakerNetwork(Frontend):
     def _find(self) -> Network:
         return find(self.network, self.probe, self.exact)
 
-    def _embed(self, network: Network, group: list[_Heard]) -> Iterator[TimedFrames | Refusal]:
+    def _embed(self, network: Network, group: list[Heard]) -> Iterator[TimedFrames | Refusal]:
         """Sets the workers going. The iterator waits for them."""
         rows = network.filter_banks.analyser.rows
         analysis, recordings = joined([each.analyses for each in group], rows)
@@ -157,30 +149,3 @@ def _in_parallel(function: Callable[..., np.ndarray], *items: Any) -> Iterator[n
 def _workers(process: int) -> ThreadPoolExecutor:
     """A forked process has none of its parent's threads, so each has its own."""
     return ThreadPoolExecutor(cores())
-
-
-def _groups(network: Network, recordings: Iterable[Recording]) -> Iterator[list[_Heard]]:
-    group, frames = [], 0
-    for recording in recordings:
-        group.append(heard := _listen(network, recording))
-        frames += sum(analysis.shape[1] for analysis in heard.analyses)
-        if frames >= GROUP_FRAMES:
-            yield group
-            group, frames = [], 0
-    if group:
-        yield group
-
-
-@np.errstate(over="ignore", invalid="ignore")  # `find_stretches` refuses what overflows
-def _listen(network: Network, recording: Recording) -> _Heard:
-    coarse = list[np.ndarray]()
-
-    def blocks() -> Iterator[np.ndarray]:
-        for block in recording.blocks(FRAMING.rate):
-            coarse.extend(bandwidth.coarse_spectra([block], FRAMING.rate))
-            yield block
-
-    try:
-        return _Heard([*map(network.filter_banks.analyser, FRAMING.runs(blocks()))], coarse)
-    except UnreadableError as error:
-        return _Heard([], [], error)

@@ -15,6 +15,7 @@ import numpy as np
 from spkframe import SpkframeError
 from spkframe.base.errors import remedy_for
 from spkframe.base.files import cache_folder, delete_unused, replacing
+from spkframe.features.frontend import files_beside
 from spkframe_plugins.frontends.network.filter_banks import FilterBanks
 from spkframe_plugins.frontends.network.sessions import open_session, run
 
@@ -53,11 +54,6 @@ def version_of(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def sources() -> list[Path]:
-    """The code that prepares graphs and makes their input."""
-    return sorted(filter(Path.is_file, Path(__file__).parent.iterdir()))
-
-
 @lru_cache(maxsize=4)
 def _load(path: Path, exact: bool, version: str) -> Network:
     session = open_session(_prepared(path, exact, version))
@@ -68,7 +64,7 @@ def _load(path: Path, exact: bool, version: str) -> Network:
 
 def _prepared(path: Path, exact: bool, version: str) -> bytes:
     """The prepared graph. A checksum in the cached copy shows whether it is stale or damaged."""
-    code = b"".join(source.read_bytes() for source in sources())
+    code = b"".join(source.read_bytes() for source in files_beside(Network))
     stamp = zlib.crc32(version.encode() + code)
     name = hashlib.sha256(os.fsencode(path) + bytes(exact)).hexdigest()[:32]
     # Without a cache that can be written, each process prepares the graph for itself.
