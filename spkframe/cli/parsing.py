@@ -3,7 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+from spkframe.base.text import printable
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "model": {"type": Path, "help": "a model.spk"},
@@ -46,9 +48,14 @@ def verb(arguments: str, *aliases: str, own: dict[str, dict[str, Any]] | None = 
     return register
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def run(arguments: list[str]) -> int:
     function, definitions = VERBS[arguments[0]]
-    parser = ArgumentParser(prog=f"spkframe {arguments[0]}", description=function.__doc__)
+    parser = _Parser(prog=f"spkframe {arguments[0]}", description=function.__doc__)
     for name, definition in definitions.items():
         parser.add_argument(name, **definition)
     return function(parser.parse_intermixed_args(arguments[1:])) or 0

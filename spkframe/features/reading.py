@@ -27,6 +27,8 @@ class Reading:
     recordings: Sequence[Recording]
     dims: int | None = None
     """Of every frame; if not given, those of the first."""
+    seconds: dict[int, float] = field(default_factory=dict)
+    """Of each recording's audio that has been read so far, by its index."""
     _unreadable: dict[int, UnreadableError] = field(default_factory=dict)
     _silent: dict[int, NoSpeechError] = field(default_factory=dict)
     _heard: set[int] = field(default_factory=set)
@@ -69,6 +71,7 @@ class Reading:
                     if index in self._unreadable:
                         break
                     places.append((index, (part.start or 0) - (whole.start or 0)))
+                    self.seconds[index] = (part.end or 0) - (whole.start or 0)
                     yield part
             except UnreadableError as error:
                 self._unreadable.setdefault(index, error)
