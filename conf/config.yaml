@@ -5,7 +5,7 @@ defaults:
   - init: lbg
   - algo: em
   - scorer: tnorm
-  - optional augment: none
+  - augment: none
   - model: voiceprint
   - frontend: robust
   - implied  # by the other settings, such as the scorer of a trial list

@@ -40,6 +40,23 @@ class Layout(Protocol):
     def rows(self, block: range) -> np.ndarray: ...
 
 
+def refuse_past_budget(frames: Frames, places: int, precision: type = np.float32) -> None:
+    """Raises if the densities of this many kernels for each speaker would not fit in BUDGET."""
+    layouts = _layouts(frames, places, precision)
+    needed = frames.count * sum(rows * np.dtype(kind).itemsize for rows, kind in layouts)
+    require(
+        needed <= BUDGET,
+        f"algo=gem would keep {needed / 2**30:.1f} GiB of densities, and its limit is "
+        f"{BUDGET >> 30} GiB; use algo=em",
+    )
+
+
+def _layouts(frames: Frames, places: int, precision: type) -> list[tuple[int, type]]:
+    """How many numbers are kept for each frame, and of what type: its own, then its densities."""
+    is_packed = precision is np.float32 and frames.count * places >= PACKED_FROM
+    return [(1 + frames.dims, precision), (places, np.uint16 if is_packed else precision)]
+
+
 class DensityCache:
     def __init__(self, frames: Frames) -> None:
         runs = [
@@ -55,17 +72,8 @@ class DensityCache:
     def _lay_out(self, model: Layout, widest: int) -> None:
         """The arrays of the sweep. They are changed in place, as helpers hold on to them."""
         frames, terms, precision = self.frames, model.bank.terms, model.bank.precision
-        is_packed = precision is np.float32 and frames.count * model.places >= PACKED_FROM
-        layouts = (
-            (1 + frames.dims, precision),
-            (model.places, np.uint16 if is_packed else precision),
-        )
-        needed = self.tiles * WIDTH * sum(rows * np.dtype(kind).itemsize for rows, kind in layouts)
-        require(
-            needed <= BUDGET,
-            f"algo=gem would keep {needed / 2**30:.1f} GiB of densities, and its limit is "
-            f"{BUDGET >> 30} GiB; use algo=em",
-        )
+        refuse_past_budget(frames, model.places, precision)
+        layouts = _layouts(frames, model.places, precision)
         tiles, densities = (_aligned(self.tiles * rows, kind) for rows, kind in layouts)
         sweeps.fill(frames.gather().values, self.runs, tiles)
         self.natural: np.ndarray = np.empty(model.bank.natural.shape, precision)

@@ -1,89 +1,35 @@
-"""Hydra: components become typed configs, and composed configs become runs."""
+"""Hydra's side of a run: composed configs become runs, alone or in a sweep."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import hydra
-from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException, ValidationError
+from omegaconf.errors import OmegaConfBaseException
 
-from spkframe.base.errors import SpkframeError
-from spkframe.contracts.registry import GROUPS, registry, unknown
-from spkframe.runs.corpora import Data, read_corpora
+from spkframe.base.errors import SpkframeError, require
+from spkframe.contracts.registry import GROUPS, unknown
+from spkframe.runs import charts, side
+from spkframe.runs.arguments import explained, name_of, quoted, settings_in, swept
+from spkframe.runs.comparison import Job
+from spkframe.runs.configs import Schema, config_flags, store_configs
+from spkframe.runs.corpora import Data, read_corpora, with_paths
 from spkframe.runs.help import help_text
 from spkframe.runs.job import Run
-from spkframe.runs.sweep import Job, Sweep
-from spkframe.runs.tracking import Tracking, without_password
+from spkframe.runs.logbook import Entry
+from spkframe.runs.provenance import origin, without_password
+from spkframe.runs.sweep import Sweep
 from spkframe.training.recipe import CONF, Recipe
-
-TEXT_KEY = re.compile(
-    r"data\.(train|test(\..+)?|strangers|trials(_root|_enrol)?|background(_sha256)?|pattern)"
-    r"|tracking\.(uri|experiment)|engine\.address|hydra\.(run|sweep)\.dir"
-)
-
-
-@dataclass
-class OpenSet:
-    false_accept: float | None = Recipe.false_accept
-
-
-@dataclass
-class Schema:
-    data: Data = field(default_factory=Data)
-    frontend: Any = None
-    augment: Any = None
-    init: Any = None
-    model: Any = None
-    algo: Any = None
-    scorer: Any = None
-    engine: Any = None
-    tracking: Tracking = field(default_factory=Tracking)
-    open_set: OpenSet = field(default_factory=OpenSet)
-    seed: int = Recipe.seed
-    checkpoint_seconds: float = Recipe.checkpoint_seconds
-    vars: dict[str, Any] = field(default_factory=dict)
-    """For experiments to sweep over and refer to."""
-
-
-def store_configs(arguments: list[str]) -> None:
-    store = ConfigStore.instance()
-    has_trials = any(re.fullmatch(r"\+*data\.trials=(?!null$).+", each) for each in arguments)
-    store.store("implied", {"defaults": [{"override /scorer": "asnorm"}] if has_trials else []})
-    store.store("schema", Schema)
-    for source in ("demo", "librispeech"):
-        store.store(source, Data(source), "data")
-    store.store("mlflow", Tracking(), "tracking")
-    store.store("none", Tracking(enabled=False), "tracking")
-    for group in GROUPS:
-        for name, (component, package) in registry().options[group].items():
-            defaults = [
-                {f"override /{key}": option}
-                for key, option in getattr(component, "defaults", {}).items()
-            ]
-            try:
-                store.store(
-                    name, {"defaults": ["_self_", *defaults], group: component}, group, "_global_"
-                )
-            except OmegaConfBaseException as error:
-                print(f"Warning: {group}={name} of {package}: {_line(error)}", file=sys.stderr)
-
-
-def _times_speakers(count: int, *, _root_: DictConfig) -> int:
-    return count * len(read_corpora(_instance(_root_, "data")).speakers)
-
-
-OmegaConf.register_new_resolver("times_speakers", _times_speakers, replace=True)
 
 
 def _instance(config: DictConfig, key: str) -> Any:
@@ -92,7 +38,21 @@ def _instance(config: DictConfig, key: str) -> Any:
         raise SpkframeError(f"{key} must be one of its options; see spkframe --help")
     _refuse_added_keys(config[key], kind, f"{key} key")
     values: Any = OmegaConf.to_container(config[key], resolve=True)
+    if kind is Data and _working_folder() != Path.cwd():
+        values = with_paths(values, lambda path: str(_working_folder() / Path(path).expanduser()))
     return kind(**values)  # type: ignore[operator]
+
+
+def _working_folder() -> Path:
+    """Where the command was given; `hydra.job.chdir` moves a job out of it."""
+    return Path(HydraConfig.get().runtime.cwd) if HydraConfig.initialized() else Path.cwd()
+
+
+def _times_speakers(count: int, *, _root_: DictConfig) -> int:
+    return count * len(read_corpora(_instance(_root_, "data")).speakers)
+
+
+OmegaConf.register_new_resolver("times_speakers", _times_speakers, replace=True)
 
 
 def _refuse_added_keys(node: DictConfig, kind: Any, what: str) -> None:
@@ -106,12 +66,22 @@ def _flat(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value
+            yield f"{prefix}{key}", without_password(value)
 
 
-def _run_of(config: DictConfig) -> Run:
+def _shown(folder: Path) -> Path:
+    here = Path.cwd()
+    is_here = here == _working_folder() and folder.is_relative_to(here)
+    return folder.relative_to(here) if is_here else folder
+
+
+def _run_of(config: DictConfig, varied: str | None, source: dict[str, Any]) -> Run:
+    """`varied` is what tells a sweep's job from the others."""
+    context, values = HydraConfig.get(), OmegaConf.to_container(config, resolve=True)
+    assert isinstance(values, dict)
     _refuse_added_keys(config, Schema, "key")
-    choices = {group: str(HydraConfig.get().runtime.choices[group]) for group in GROUPS}
+    choices = {group: str(context.runtime.choices[group]) for group in GROUPS}
+    require(values.pop("components") == choices, "choose a component as GROUP=OPTION: model=gmm")
     recipe = Recipe(
         **{group: _instance(config, group) for group in GROUPS},
         choices=choices,
@@ -119,77 +89,124 @@ def _run_of(config: DictConfig) -> Run:
         false_accept=_instance(config, "open_set").false_accept,
         checkpoint_seconds=config.checkpoint_seconds,
     )
-    settings = choices | dict(_flat(OmegaConf.to_container(config, resolve=True)))
-    return Run(recipe, _instance(config, "data"), _instance(config, "tracking"), settings)
+    data, tracking = _instance(config, "data"), _instance(config, "tracking")
+    settings = choices | dict(_flat(values))
+    if data.train:
+        del settings["data.source"]
+    if varied:
+        name = f"{tracking.name or ''} {varied}".strip()
+    else:
+        typed = settings_in(context.overrides.task)
+        typed = {k: v for k, v in typed.items() if k.partition(".")[0] != "tracking"}
+        others = name_of({k: v for k, v in typed.items() if k not in ("model", "algo")}, brief=True)
+        name = tracking.name or f"{choices['model']} {choices['algo']} {others}".strip()
+    folder = Path(context.runtime.output_dir)
+    saved = folder / context.output_subdir if context.output_subdir else None
+    tracking = tracking.checked(_working_folder())
+    return Run(recipe, data, tracking, settings, name, source, _shown(folder), saved)
 
 
 class _Refusal(BaseException):
-    """Carries a user's error past Hydra, which would print lines of its own for an Exception."""
+    """Carries a user's error past Hydra, which would print lines of its own, or go on."""
 
 
-def _job(config: DictConfig) -> float:
-    context = HydraConfig.get()
-    folder = Path(context.runtime.output_dir)
-    if context.mode == RunMode.MULTIRUN:
-        return _sweep_job(config, folder)
+@contextmanager
+def _past_hydra() -> Iterator[None]:
     try:
-        run = _run_of(config)
-        shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-        return run.execute(shown, "{model} {algo}".format_map(run.settings))
-    except (SpkframeError, OmegaConfBaseException, OSError, MemoryError) as error:
+        yield
+    except (SpkframeError, HydraException, OmegaConfBaseException, OSError, MemoryError) as error:
         raise _Refusal(error) from None
 
 
-def _sweep_job(config: DictConfig, folder: Path) -> float:
+def _job(config: DictConfig) -> float:
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
+        return _sweep_job(config)
+    with _past_hydra():
+        return _run_of(config, None, origin(SweepStart.arguments, _working_folder())).alone()
+
+
+def _sweep_job(config: DictConfig) -> float:
     """A job that is refused scores nothing, and the sweep names it at its end."""
     context = HydraConfig.get()
-    pairs = (without_password(each).lstrip("+~").partition("=") for each in context.overrides.task)
-    overrides = {key: value.strip("'") for key, _, value in pairs}
-    name = " ".join(
-        f"{key}={Path(value).name if TEXT_KEY.fullmatch(key) else value}"
-        for key, value in overrides.items()
-    )
-    sweep, accuracy, refusal = Sweep.at(Path(context.runtime.cwd, context.sweep.dir)), 0.0, None
+    sweep = Sweep.at(_working_folder() / context.sweep.dir)
+    overrides, objective, refusal = settings_in(context.overrides.task), 0.0, None
     try:
-        accuracy = _run_of(config).execute(folder, name, sweep.run, brief=True)
+        varied = name_of({key: value for key, value in overrides.items() if key not in sweep.fixed})
+        run = _run_of(config, varied, sweep.origin)
+        if not sweep.can_log:
+            run = replace(run, tracking=replace(run.tracking, enabled=False))
+        objective = run.in_sweep(sweep.folder, sweep.key)
     except (SpkframeError, OmegaConfBaseException) as error:
-        refusal = str(_explained(error))
-    sweep.join(Job(folder, overrides, context.job.num, refusal))
-    return accuracy
+        refusal = str(explained(error))
+    finally:
+        if not SweepStart.begun:  # a launcher's worker, which may be stopped once it returns
+            side.wait()
+    sweep.join(Job(Path(context.runtime.output_dir), overrides, context.job.num, refusal))
+    return objective
 
 
 class SweepStart(Callback):
     """Hydra's own end-of-sweep callback is skipped when a job fails, so `run` ends the sweep."""
 
-    begun: tuple[Sweep, Tracking] | None = None
+    arguments: ClassVar[list[str]] = []
+    """As they were typed."""
+    begun: ClassVar[tuple[Sweep, Entry] | None] = None
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        tracking, overrides = (
-            _instance(config, "tracking"),
-            without_password(" ".join(config.hydra.overrides.task)),
+        with _past_hydra():
+            settings, here = config.hydra, Path.cwd()
+            _refuse_stored_study(settings.sweeper)
+            tracking = _instance(config, "tracking").checked(here)
+            typed, varied = settings_in(settings.overrides.task), swept([*settings.overrides.task])
+            fixed = [key for key in typed if key not in varied]
+            ranges = settings_in(
+                f"{k}={v}" for k, v in (settings.sweeper.get("params") or {}).items()
+            )
+            name = name_of({k: v for k, v in (ranges | typed).items() if k not in fixed}) or "sweep"
+            if experiment := settings.runtime.choices.get("experiment"):
+                name = f"{experiment}: {name}"
+            sweep = Sweep.begin(here / settings.sweep.dir, fixed, origin(self.arguments, here))
+            is_local = settings.runtime.choices["hydra/launcher"] == "basic"
+            SweepStart.begun = sweep, sweep.logged(tracking, tracking.name or name, is_local)
+
+
+def _refuse_stored_study(sweeper: DictConfig) -> None:
+    if "optuna" in sweeper._target_ and sweeper.get("storage"):
+        optuna, alchemy = (
+            int(version(each).partition(".")[0]) for each in ("optuna", "sqlalchemy")
         )
-        name = config.hydra.runtime.choices.get("experiment") or "sweep"
-        folder = Path(config.hydra.sweep.dir)
-        SweepStart.begun = Sweep.begin(folder, tracking, name, {"overrides": overrides}), tracking
+        require(
+            optuna >= 3 or alchemy < 2,
+            "hydra.sweeper.storage cannot work: Hydra's sweeper needs Optuna 2, whose stored "
+            "studies fail with SQLAlchemy 2. Drop it, and give hydra.sweeper.sampler.seed and "
+            "hydra.sweep.dir to have a search resume",
+        )
 
 
 def run(arguments: list[str]) -> None:
-    store_configs(arguments)
+    is_help = {"-h", "--help"} & {*arguments}
+    if not is_help:
+        side.start(charts.warm_up)  # while this process is busy on one core
     try:
-        if {"-h", "--help"} & {*arguments}:
-            _print_help([_quoted(each, False) for each in arguments if "=" in each])
+        store_configs(arguments)
+        flags, rest = config_flags(arguments)
+        if is_help:
+            _print_help([quoted(each, False) for each in rest if "=" in each])
         else:
-            _launch(arguments)
+            SweepStart.arguments = arguments
+            _launch(flags, rest)
     except (_Refusal, HydraException, OmegaConfBaseException) as error:
-        raise _explained(error.args[0] if isinstance(error, _Refusal) else error) from None
+        raise explained(error.args[0] if isinstance(error, _Refusal) else error) from None
+    finally:
+        side.stop()
 
 
-def _launch(arguments: list[str]) -> None:
+def _launch(flags: list[str], arguments: list[str]) -> None:
     # Hydra takes its options only before or after all the overrides.
-    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
-    overrides = [_quoted(each, bool(flags)) for each in arguments if each not in flags]
-    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["spkframe", *flags, *overrides], "1"
-    status = "KILLED"
+    sweeping = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    overrides = [quoted(each, bool(sweeping)) for each in arguments if each not in sweeping]
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["spkframe", *flags, *sweeping, *overrides], "1"
+    status, here = "KILLED", Path.cwd()
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
         status = "FINISHED"
@@ -198,63 +215,12 @@ def _launch(arguments: list[str]) -> None:
         raise
     finally:
         if SweepStart.begun:
-            (sweep, tracking), SweepStart.begun = SweepStart.begun, None
-            sweep.end(tracking, status)
+            (sweep, entry), SweepStart.begun = SweepStart.begun, None
+            os.chdir(here)
+            sweep.end(entry, status, _shown(sweep.folder))
 
 
 def _print_help(overrides: list[str]) -> None:
     """Hydra's own takes over a second to list the options."""
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         print(help_text(OmegaConf.to_yaml(hydra.compose("config", overrides))))
-
-
-def _quoted(argument: str, sweeping: bool) -> str:
-    """Paths as the shell gave them: Hydra's grammar would trip on their commas and accents."""
-    key, equals, value = argument.partition("=")
-    if not equals or not TEXT_KEY.fullmatch(bare := key.lstrip("+")):
-        return argument
-    parts = [value]
-    if not os.path.exists(value):  # noqa: PTH110 (never raises)
-        is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-        if value in ("", "null") or is_quoted or (bare == "data.test" and value.startswith("{")):
-            return argument
-        if sweeping and all(map(os.path.exists, value.split(","))):
-            parts = value.split(",")
-    elif "${" in value:
-        parts = [value.replace("${", r"\${")]
-    key = f"++{bare}" if bare.startswith("data.test.") else key
-    return f"{key}={','.join(QuotedString(part, Quote.single).with_quotes() for part in parts)}"
-
-
-def _line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
-
-
-def _explained(error: Exception) -> Exception:
-    """Hydra's and OmegaConf's errors as one line that names the remedy."""
-    if not isinstance(error, HydraException | OmegaConfBaseException):
-        return error
-    if isinstance(error, InterpolationResolutionError):
-        return SpkframeError(_line(error).rpartition("while resolving interpolation: ")[2])
-    cause = error.__cause__ or error
-    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
-        group, _, option = error.missing_cfg_file.rpartition("/")
-        return unknown(group, option, error.options)
-    if isinstance(error, OverrideParseException):
-        return SpkframeError(
-            f"cannot read '{error.override}'; give a command or KEY=VALUE, as spkframe --help shows"
-        )
-    if isinstance(cause, ValidationError):
-        return SpkframeError(f"{cause.full_key}: {_line(cause)}")
-    if isinstance(cause, OmegaConfBaseException) and is_dataclass(cause.object_type):
-        group = str(cause.full_key).rpartition(".")[0]
-        return unknown(
-            f"{group} key".strip(),
-            str(cause.key),
-            [field.name for field in fields(cause.object_type)],
-        )
-    if "Ambiguous value" in str(error):
-        return SpkframeError(f"{_line(error)}; add -m to sweep over the values")
-    if found := re.match(r"Could not override '(experiment|arm)'", str(error)):
-        return SpkframeError(f"write it with a plus: +{found[1]}=NAME")
-    return SpkframeError(f"{_line(error)}; see spkframe --help")

@@ -1,15 +1,21 @@
 """The `data` group: which corpora a run reads, and the checks on them before any audio is."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spkframe.base.errors import listed, require
+from spkframe.base.text import counted, printable
 from spkframe.data.corpus import Utterance, read_corpus, refuse_mixed_dimensions
+from spkframe.data.names import loosely
 from spkframe.data.overlap import apart_from, refuse_overlap
 
 Corpus = list[Utterance]
+PATHS = ("train", "test", "strangers", "background", "trials", "trials_root", "trials_enrol")
+"""The keys that name files or folders."""
+STRANGERS = "strangers"
 
 
 @dataclass
@@ -54,10 +60,13 @@ class Data:
             not (self.test and self.folds),
             "data.test and data.folds are two ways to test; set one of them to null",
         )
-        for key in ("train", "test", "strangers", "background", "trials", "trials_root"):
+        for key in PATHS:
             require(getattr(self, key) != "", f"data.{key} is empty; give a path, or null")
         require(not isinstance(self.test, list), "name several tests as data.test.NAME=PATH")
         require(0 < self.target_prior < 1, "data.target_prior must be above 0 and below 1")
+        names = [STRANGERS, *self.tests, *self.conditions]
+        for name in names:
+            require(names.count(name) == 1, f"{name} names two tests or conditions; rename one")
         self._check_trials()
 
     def _check_trials(self) -> None:
@@ -76,6 +85,12 @@ class Data:
     def is_synthetic(self) -> bool:
         return self.train is None and self.source == "demo"
 
+    @property
+    def tests(self) -> dict[str, str]:
+        """The path of each test list, by its name."""
+        named = self.test if isinstance(self.test, Mapping) else {"test": self.test}
+        return {str(name): str(path) for name, path in named.items() if path is not None}
+
     def located(self) -> "Data":
         """With the built-in corpus's paths wherever none is given."""
         if self.train is not None:
@@ -88,6 +103,17 @@ class Data:
         train, strangers = tests.pop("train"), tests.pop("strangers")
         test = self.test or (None if self.folds else tests)
         return replace(self, train=train, test=test, strangers=self.strangers or strangers)
+
+
+def with_paths(keys: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """Some of `Data`'s keys and their values, with every path changed, but no URL."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: changed(path) for name, path in value.items()}
+        return change(value) if isinstance(value, str) and value and "://" not in value else value
+
+    return {key: changed(value) if key in PATHS else value for key, value in keys.items()}
 
 
 class Corpora(NamedTuple):
@@ -111,9 +137,8 @@ def read_corpora(data: Data, features: bool = False) -> Corpora:
     def read(path: Any) -> Corpus:
         return [] if path is None else read_corpus(str(path), data.pattern, features=features)
 
-    named = data.test if isinstance(data.test, Mapping) else {"test": data.test}
     train, strangers = read(data.train), read(data.strangers)
-    tests = {str(name): read(path) for name, path in named.items() if path is not None}
+    tests = {name: read(path) for name, path in data.tests.items()}
     background = read_corpus(_background(data), features=features) if data.background else []
 
     enrolled = set(speakers_of(train))
@@ -133,13 +158,27 @@ def read_corpora(data: Data, features: bool = False) -> Corpora:
     train = [utterance for utterance in train if utterance.speaker in kept]
     tests = {name: [u for u in test if u.speaker in kept] for name, test in tests.items()}
     require(all(tests.values()), "a test list has none of the speakers; raise data.max_speakers")
-    background = apart_from(train, background)
+    background = _without_strangers(apart_from(train, background), strangers)
     _check_size(data, train, bool(tests))
     tested = [utterance for test in (*tests.values(), strangers) for utterance in test]
     refuse_mixed_dimensions([*train, *tested, *background])
     if tested:
         refuse_overlap([*train, *background], tested)
     return Corpora(train, tests, strangers, background)
+
+
+def _without_strangers(background: Corpus, strangers: Corpus) -> Corpus:
+    """A stranger whom the model has learnt as a background voice is too easy to reject."""
+    tested = set(map(loosely, speakers_of(strangers)))
+    both = {name for name in speakers_of(background) if loosely(name) in tested}
+    kept = [utterance for utterance in background if utterance.speaker not in both]
+    if both:
+        require(kept, "data.background has only the speakers of data.strangers; give other voices")
+        logging.getLogger("spkframe").warning(
+            "Left out of the background, as they are in data.strangers: %s",
+            printable(listed(sorted(both))),
+        )
+    return kept
 
 
 def _background(data: Data) -> str | Path:
@@ -158,7 +197,8 @@ def _check_size(data: Data, train: Corpus, has_tests: bool) -> None:
         sessions.setdefault(utterance.speaker, set()).add(utterance.session)
     require(
         len(sessions) >= data.min_speakers,
-        f"this run needs {data.min_speakers} speakers, and data.train has {len(sessions)}",
+        f"this run needs {counted(data.min_speakers, 'speaker')}, "
+        f"and data.train has {len(sessions)}",
     )
     short = [name for name, own in sessions.items() if len(own) < data.min_sessions]
     require(

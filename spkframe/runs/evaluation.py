@@ -1,185 +1,152 @@
-"""Training and scoring the folds of a run, and the figures that come of it."""
+"""Training and scoring the folds of a run."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from spkframe.base.errors import require
-from spkframe.data.corpus import Utterance
+from spkframe.contracts.registry import condition
+from spkframe.data.transform import Transform
 from spkframe.features.extraction import Speech, extract
-from spkframe.runs.corpora import Corpora, Data
+from spkframe.recognition.recogniser import Recogniser
+from spkframe.runs.corpora import STRANGERS, Corpora, Data
+from spkframe.runs.measures import Trial, figures_of, scored
 from spkframe.runs.protocol import Items, plan
-from spkframe.scoring import metrics
+from spkframe.training.loop import Training
 from spkframe.training.recipe import Fit, Recipe
 
-STRANGERS = "strangers"
 TRAINING_SAMPLE = 1 << 18
 """Frames that `train_accuracy` is measured on; it costs speakers × frames."""
 
 
-class Trial(NamedTuple):
-    test: str
-    fold: int
-    utterance: Utterance
-    part: str
-    frames: int
-    truth: int
-    """The speaker's column, or -1 for a stranger."""
-    scores: np.ndarray
-    threshold: float | None
-
-
 @dataclass(frozen=True)
 class Outcome:
-    fit: Fit
-    """The one that is saved."""
-    trials: list[Trial]
+    recogniser: Recogniser
+    training: Training | None
+    """None for a model that was trained before."""
+    trials: dict[str, list[Trial]]
+    """By test, in the order of its corpus. The first test gives the main figures."""
     metrics: dict[str, Any]
 
-    def of_test(self, name: str | None = None) -> list[Trial]:
-        return [trial for trial in self.trials if trial.test == (name or self.trials[0].test)]
+    @property
+    def main_trials(self) -> list[Trial]:
+        return self.trials.get(next(iter(self.metrics["tests"])), [])
 
 
 def evaluate(recipe: Recipe, data: Data, corpora: Corpora) -> Outcome:
-    require(
-        STRANGERS not in corpora.tests, f"a test cannot be named {STRANGERS}; use data.strangers"
-    )
     recipe = recipe.fitted_to(corpora.train)
-    lists = [corpora.train, corpora.background, corpora.strangers, *corpora.tests.values()]
-    speech = extract(
-        lists,
-        recipe.frontend,
-        recipe.engine,
+    conditions = {name: condition(name, recipe.augment) for name in data.conditions}
+    require(
+        recipe.frontend.reads_audio or not conditions,
+        "data.conditions degrades audio, and this front-end reads features; drop it",
+    )
+    read = partial(
+        extract,
+        frontend=recipe.frontend,
+        engine=recipe.engine,
         skip_unreadable=data.skip_unreadable,
         cache=data.cache,
     )
+    lists = [corpora.train, corpora.background, corpora.strangers, *corpora.tests.values()]
+    speech = read(lists, augmenter=recipe.augment, augmented=2)
     train, background, strangers, *tests = speech
     assert train
-    folds, words = plan(data, train, dict(zip(corpora.tests, filter(None, tests), strict=True)))
-    population = background and background.frames
+    named = dict(zip(corpora.tests, filter(None, tests), strict=True))
+    folds, words = plan(data, train, named, recipe.frontend.reads_audio)
+    train_on = partial(
+        recipe.fit,
+        background=background and background.frames,
+        utterances=background.utterances if background else (),
+    )
     unenrolled = {STRANGERS: Items.of(strangers)} if strangers else {}
+    unenrolled |= _under(conditions, unenrolled.get(STRANGERS), read, f"{STRANGERS} ")
 
-    trials: list[Trial] = []
-    figures, fit = [], None
+    # First, so that the curves that a long run shows from its start are the saved model's.
+    saved = train_on(train.frames)
+    trials, figures = defaultdict[str, list[Trial]](list), []
     for number, fold in enumerate(folds):
         is_saved = fold.train is train.frames
-        fit = recipe.fit(fold.train, population, calibrate=is_saved or bool(strangers))
+        fit = saved if is_saved else train_on(fold.train, calibrate=bool(strangers))
         figures.append(_training_figures(fit))
-        for name, items in (fold.tests | unenrolled).items():
-            trials += _trials(fit, name, number, items)
-    if not (fit and is_saved):
-        fit = recipe.fit(train.frames, population)
-    order = {id(u): row for row, u in enumerate(u for corpus in lists for u in corpus)}
-    names = list(dict.fromkeys(trial.test for trial in trials))
-    trials.sort(key=lambda trial: (names.index(trial.test), order[id(trial.utterance)]))
+        degraded = _under(conditions, next(iter(fold.tests.values())), read)
+        for name, items in (fold.tests | degraded | unenrolled).items():
+            trials[name] += scored(fit.recogniser.state, items, number)
+    figures = figures or [_training_figures(saved)]
+    for own in trials.values():
+        own.sort(key=lambda trial: trial.row)
 
-    by_test = {name: [trial for trial in trials if trial.test == name] for name in names}
-    impostors = by_test.pop(STRANGERS, [])
-    results = {name: _test_figures(own, impostors) for name, own in by_test.items()}
+    results = {}
+    for name in [name for name in trials if name not in unenrolled] or ["test"]:
+        impostors = f"{STRANGERS} {name}" if name in conditions else STRANGERS
+        results[name] = figures_of(trials.get(name, []), trials.get(impostors, []))
+    first = next(iter(results))
+    for name in conditions.keys() & results.keys():
+        results[name]["no_speech"] = results[first]["trials"] - results[name]["trials"]
     summary = {
-        **results[names[0]],
-        **{key: _mean([fold[key] for fold in figures]) for key in figures[0]},
+        **results[first],
+        **{key: _mean([fold.get(key) for fold in figures]) for key in figures[0]},
         "speakers": len(train.frames.names),
         "frames": train.frames.count,
-        "parameters": fit.recogniser.model.size,
+        "parameters": saved.recogniser.model.size,
         "protocol": words,
-        "crosses_sessions": _crosses_sessions(train, by_test[names[0]]),
+        "crosses_sessions": _crosses_sessions(train, trials.get(first, []), not named),
         "no_speech": sum(len(each.silent) for each in speech if each),
         "synthetic": data.is_synthetic,
         "tests": results,
     }
-    return Outcome(fit, trials, summary)
+    return Outcome(saved.recogniser, saved.training, dict(trials), summary)
 
 
-def _trials(fit: Fit, test: str, fold: int, items: Items) -> list[Trial]:
-    recogniser = fit.recogniser
-    scores = recogniser.scores(recogniser.evidence(items.frames.encoded(recogniser.encoder)))
-    columns = {name: column for column, name in enumerate(recogniser.speakers)}
-    threshold = recogniser.info()["identify_threshold"]
-    return [
-        Trial(
-            test,
-            fold,
-            utterance,
-            part,
-            int(length),
-            columns.get(utterance.speaker, -1),
-            row,
-            threshold,
-        )
-        for utterance, part, length, row in zip(
-            items.utterances, items.parts, items.frames.lengths, scores, strict=True
-        )
-    ]
+def _under(
+    conditions: dict[str, Transform], items: Items | None, read: Any, prefix: str = ""
+) -> dict[str, Items]:
+    """The items as they are heard in each condition, by its name."""
+    if not (items and conditions):
+        return {}
+    heard = read([items.degraded(transform) for transform in conditions.values()], trains=False)
+    return {prefix + name: items.heard_as(own) for name, own in zip(conditions, heard, strict=True)}
 
 
 def _training_figures(fit: Fit) -> dict[str, Any]:
-    recogniser, frames = fit.recogniser, fit.frames
-    sample = frames.select(
-        frames.spans.where(slice(None, None, -(-frames.count // TRAINING_SAMPLE)))
-    )
-    named = recogniser.scores(recogniser.evidence(sample)).argmax(1)
+    recogniser, frames, training = fit.recogniser, fit.frames, fit.training
+    step = -(-frames.count // TRAINING_SAMPLE)
+    sample = frames.select(frames.spans.where(slice(None, None, step))) if step > 1 else frames
+    scores = recogniser.state.scores(recogniser.state.evidence(sample))
     log_likelihood = None
-    if fit.training.model.is_density:
-        total = frames.total(fit.training.model.log_likelihood)
+    if training.model.is_density:
+        total = frames.total(training.model.log_likelihood)
         log_likelihood = total / frames.count + recogniser.encoder.log_jacobian
+    tells_apart = np.ptp(scores, axis=1).any()
     return {
-        "train_accuracy": (named == sample.speakers).mean(),
+        "train_accuracy": (scores.argmax(1) == sample.speakers).mean() if tells_apart else None,
         "log_likelihood": log_likelihood,
-        "iterations": fit.training.iterations,
-        "iteration_seconds": fit.training.history[-1]["seconds"] / max(1, fit.training.iterations),
+        "iterations": training.iterations,
+        "iteration_seconds": training.history[-1]["seconds"] / max(1, training.iterations),
         "train_seconds": fit.seconds,
-        **fit.training.step.diagnostics,
+        **training.step.diagnostics,
     }
-
-
-def _test_figures(trials: list[Trial], strangers: list[Trial]) -> dict[str, Any]:
-    scores, truth = stacked(trials)
-    right = scores.argmax(1) == truth
-    figures: dict[str, Any] = {
-        "accuracy": float(right.mean()),
-        "accuracy_interval": metrics.accuracy_interval(right, truth),
-        "trials": len(trials),
-    }
-    if scores.shape[1] > 1:
-        tradeoff = metrics.Tradeoff.of(scores, truth)
-        figures |= {"eer": tradeoff.eer, "min_dcf": tradeoff.min_dcf}
-    if strangers:
-        figures["detection_rate"] = metrics.detection_rate(scores, truth, stacked(strangers)[0])
-    if all(trial.threshold is not None for trial in trials):
-        figures["called_unknown"] = 1 - _accepted(trials)
-        if strangers:
-            figures["strangers_let_in"] = _accepted(strangers)
-    return figures
-
-
-def stacked(trials: list[Trial]) -> tuple[np.ndarray, np.ndarray]:
-    """Their scores and their true columns."""
-    return np.array([trial.scores for trial in trials]), np.array([trial.truth for trial in trials])
-
-
-def _accepted(trials: list[Trial]) -> float:
-    return float(np.mean([trial.scores.max() > trial.threshold for trial in trials]))
 
 
 def _mean(values: list[float | None]) -> float | None:
     return None if None in values else float(np.mean(np.array(values)))
 
 
-def _crosses_sessions(train: Speech, trials: list[Trial]) -> bool:
+def _crosses_sessions(train: Speech, trials: list[Trial], are_held_out: bool) -> bool:
     """Whether every trial is known to come from a session that its model was not trained on."""
-
-    def session(utterance: Utterance) -> tuple[str, str | None]:
-        return utterance.speaker, utterance.session
-
-    if any(trial.utterance.session is None or trial.part for trial in trials):
+    if not trials or any(trial.utterance.session is None or trial.part for trial in trials):
         return False
     for fold in {trial.fold for trial in trials}:
-        tested = {
-            id(trial.utterance): session(trial.utterance) for trial in trials if trial.fold == fold
+        tested = {trial.row: trial.utterance for trial in trials if trial.fold == fold}
+        trained = {
+            (utterance.speaker, utterance.session)
+            for row, utterance in zip(train.rows, train.utterances, strict=True)
+            if not (are_held_out and row in tested)
         }
-        trained = {session(u) for u in train.utterances if id(u) not in tested}
-        if trained.intersection(tested.values()) or any(name is None for _, name in trained):
+        if any(session is None for _, session in trained) or any(
+            (utterance.speaker, utterance.session) in trained for utterance in tested.values()
+        ):
             return False
     return True

@@ -1,50 +1,23 @@
-"""The end of a sweep: one table that compares its runs, with seeds averaged."""
+"""A sweep's start and end, and how its jobs find it."""
 
-import csv
 import json
 import secrets
-from dataclasses import dataclass
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from spkframe.base.errors import listed, require
-from spkframe.runs import results
+from spkframe.base.files import replacing
+from spkframe.base.text import printable
+from spkframe.runs import comparison, figures, logbook, results, resume, side
+from spkframe.runs.comparison import Job
+from spkframe.runs.logbook import Entry, Outputs
+from spkframe.runs.provenance import RECORD
 from spkframe.runs.tracking import Tracking
-from spkframe.scoring.metrics import accuracy_interval
 
-MARK, MEMBERSHIP = "sweep.json", "job.json"
-AVERAGED = (
-    "train_accuracy",
-    "eer",
-    "log_likelihood",
-    "iterations",
-    "iteration_seconds",
-    "train_seconds",
-    "parameters",
-)
-COLUMNS = {
-    "train_accuracy": ("train", "{:.1%}"),
-    "log_likelihood": ("log L", "{:.4f}"),
-    "iterations": ("iterations", "{:.1f}"),
-    "train_seconds": ("seconds", "{:.2f}"),
-    "parameters": ("parameters", "{:,.0f}"),
-}
-
-
-class Job(NamedTuple):
-    folder: Path
-    overrides: dict[str, str]
-    number: int
-    refusal: str | None
-
-    def read(self, name: str) -> Any:
-        return json.loads((self.folder / name).read_text(encoding="utf-8"))
-
-    def predictions(self) -> list[dict[str, str]]:
-        with (self.folder / results.PREDICTIONS).open(newline="", encoding="utf-8") as file:
-            return list(csv.DictReader(file))
+MARK, MEMBERSHIP, TABLE = "sweep.json", "job.json", "comparison.csv"
 
 
 @dataclass(frozen=True)
@@ -52,22 +25,43 @@ class Sweep:
     """Jobs find their sweep through a file in its folder, whichever machine they run on."""
 
     folder: Path
+    key: str
+    """Names its MLflow run, and lasts as long as the folder does."""
     token: str
     """Tells its jobs from those that an earlier sweep left in the same folder."""
-    run: str | None
+    fixed: list[str]
+    """The keys that were given one value for all jobs."""
+    origin: dict[str, Any]
+    can_log: bool = True
 
     @classmethod
-    def begin(
-        cls, folder: Path, tracking: Tracking, name: str, settings: dict[str, Any]
-    ) -> "Sweep":
+    def begin(cls, folder: Path, fixed: list[str], origin: dict[str, Any]) -> "Sweep":
         folder.mkdir(parents=True, exist_ok=True)
-        mark = {"token": secrets.token_hex(8), "run": tracking.begin(name, settings)}
-        results.write_text(folder / MARK, json.dumps(mark))
-        return cls.at(folder)
+        key = secrets.token_hex(8)
+        with suppress(OSError, ValueError, TypeError):
+            key = cls.at(folder).key
+        resume.shelve(folder, [path.parent for path in folder.rglob(MEMBERSHIP)])
+        return cls(folder, key, secrets.token_hex(8), fixed, origin).marked()
 
     @classmethod
     def at(cls, folder: Path) -> "Sweep":
-        return cls(folder, **json.loads((folder / MARK).read_text()))
+        return cls(folder, **results.read_json(folder / MARK))
+
+    def marked(self) -> "Sweep":
+        mark = {key: value for key, value in asdict(self).items() if key != "folder"}
+        results.write_text(self.folder / MARK, json.dumps(mark))
+        return self
+
+    def logged(self, tracking: Tracking, name: str, is_local: bool) -> Entry:
+        """Make its MLflow run. Jobs that are not local need it to be there before they start."""
+        entry = Entry(tracking, self.key, name, self.origin, time.time(), {})
+        if tracking.enabled:
+            side.start()
+            if is_local:
+                side.send(logbook.begin, entry)
+            elif not side.ask(logbook.begin, entry):
+                replace(self, can_log=False).marked()
+        return entry
 
     def join(self, job: Job) -> None:
         results.write_text(job.folder / MEMBERSHIP, json.dumps([self.token, *job[1:]]))
@@ -75,107 +69,40 @@ class Sweep:
     def jobs(self) -> list[Job]:
         jobs = []
         for path in self.folder.rglob(MEMBERSHIP):
-            token, *record = json.loads(path.read_text())
+            token, *record = results.read_json(path)
             if token == self.token:
                 jobs.append(Job(path.parent, *record))
         return sorted(jobs, key=lambda job: job.number)
 
-    def end(self, tracking: Tracking, status: str) -> None:
-        """Raises, once the rest are compared, if jobs were refused."""
-        files, refused = [], dict[str, list[str]]()
-        for job in self.jobs():
+    def end(self, entry: Entry, status: str, shown: Path) -> None:
+        """Compare the jobs that finished, and then raise if any was refused."""
+        jobs, files, refused = self.jobs(), [], dict[str, list[str]]()
+        for job in jobs:
             if job.refusal:
                 refused.setdefault(job.refusal, []).append(str(job.number))
         try:
-            if groups := self.groups():
-                from spkframe.runs.figures import draw
-
-                rows = [_row(dict(label), jobs) for label, jobs in groups.items()]
-                varied = list(dict.fromkeys(key for label in groups for key, _ in label))
-                results.write_table(self.folder / "comparison.csv", rows)
-                print(f"\n{_table(rows, varied)}\n\nfiles: {self.folder}", flush=True)
-                histories = [jobs[0].read(results.HISTORY) for jobs in groups.values()]
-                files = [
-                    self.folder / "comparison.csv",
-                    *draw(self.folder, rows, varied, histories),
-                ]
+            if groups := comparison.grouped(jobs):
+                files = self._compare(groups, shown)
         finally:
-            tracking.end(self.run, "FAILED" if refused else status, files=files)
+            if status == "FINISHED":
+                resume.clear_shelf(self.folder)
+            else:
+                print(printable(f"To go on from here, add hydra.sweep.dir={shown}"), flush=True)
+            status = "FAILED" if refused and status == "FINISHED" else status
+            outputs = Outputs([*files, self.folder / MARK])
+            if entry.tracking.enabled and (lines := side.ask(logbook.end, entry, status, outputs)):
+                print(results.labelled(lines))
         causes = (f"job {listed(numbers)}: {cause}" for cause, numbers in refused.items())
         require(not refused, "\n".join(causes))
 
-    def groups(self) -> dict[tuple, list[Job]]:
-        """The finished jobs, by the settings that vary besides the seed."""
-        jobs = self.jobs()
-        keys = dict.fromkeys(key for job in jobs for key in job.overrides if key != "seed")
-        varied = [key for key in keys if len({job.overrides.get(key) for job in jobs}) > 1]
-        groups: dict[tuple, list[Job]] = {}
-        for job in (job for job in jobs if not job.refusal):
-            groups.setdefault(
-                tuple((key, job.overrides.get(key, "")) for key in varied), []
-            ).append(job)
-        return groups
-
-
-def _row(label: dict[str, str], jobs: list[Job]) -> dict[str, Any]:
-    figures = [job.read(results.METRICS) for job in jobs]
-    trials = [trial for job in jobs for trial in job.predictions()]
-    row: dict[str, Any] = {**label, "seeds": len(jobs), "synthetic": figures[0]["synthetic"]}
-    for index, test in enumerate(figures[0]["tests"]):
-        own = [trial for trial in trials if trial["test"] == test]
-        right, key = (
-            np.array([trial["correct"] == "1" for trial in own]),
-            f"{test}_accuracy" if index else "accuracy",
-        )
-        low, high = accuracy_interval(
-            right, np.array([trial["speaker"] for trial in own]), len(jobs)
-        )
-        row |= {key: float(right.mean()), f"{key}_low": low, f"{key}_high": high}
-    for key in AVERAGED:
-        values = [each.get(key) for each in figures]
-        row[key] = None if None in values else float(np.mean(values))
-    return row
-
-
-def accuracy_keys(rows: list[dict[str, Any]]) -> list[str]:
-    return list(
-        dict.fromkeys(
-            key.removesuffix("_low") for row in rows for key in row if key.endswith("accuracy_low")
-        )
-    )
-
-
-def _table(rows: list[dict[str, Any]], varied: list[str]) -> str:
-    def interval(row: dict[str, Any], key: str) -> str:
-        return (
-            f"{row[key]:.1%} ({100 * row[key + '_low']:.1f} to {100 * row[key + '_high']:.1f})"
-            if key in row
-            else ""
-        )
-
-    tests = accuracy_keys(rows)
-    cells = [
-        [
-            *varied,
-            "seeds",
-            *(f"{key} (95%)" for key in tests),
-            *(title for title, _ in COLUMNS.values()),
-        ]
-    ]
-    for row in rows:
-        figures = [
-            "" if row[key] is None else form.format(row[key]) for key, (_, form) in COLUMNS.items()
-        ]
-        cells.append(
-            [
-                *(row[key] for key in varied),
-                str(row["seeds"]),
-                *(interval(row, key) for key in tests),
-                *figures,
-            ]
-        )
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.rjust, line, widths)) for line in cells]
-    if any(row["synthetic"] for row in rows):
-        lines.append("These voices are synthetic: a demonstration, not a measure of accuracy.")
-    return "\n".join(lines)
+    def _compare(self, groups: dict[comparison.Label, list[Job]], shown: Path) -> list[Path]:
+        """Print and write the table, and have the figures drawn. Returns their files."""
+        rows = comparison.rows_of(groups)
+        varied = [key for key, _ in next(iter(groups))]
+        with replacing(self.folder / TABLE, durable=False) as draft:
+            results.write_table(draft, rows)
+        speakers = dict.fromkeys(own[0].read(RECORD)["speakers"] for own in groups.values())
+        lines = [*(("speakers", text) for text in speakers), ("files", str(shown))]
+        print(f"\n{comparison.table(rows, varied)}\n\n{results.labelled(lines)}", flush=True)
+        side.send(figures.draw, self.folder, rows, varied, list(groups.values()))
+        return [self.folder / name for name in (TABLE, *figures.FILES)]
