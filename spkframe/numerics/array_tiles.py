@@ -9,11 +9,11 @@ from spkframe.numerics.tiles import Bank, Sums, Tiles
 
 
 class ArrayTiles(Tiles):
-    """In NumPy, which needs no start-up, or in a GPU library with the same functions."""
+    """The E-step and scoring in NumPy, which starts at once, or in a GPU library like it."""
 
     xp: Any = np
     elements = 1 << 20
-    """The size of the largest temporary array."""
+    """Most numbers in any temporary array."""
 
     def send(self, array: np.ndarray) -> Any:
         return array
@@ -22,7 +22,7 @@ class ArrayTiles(Tiles):
         return array
 
     def resident(self, frames: np.ndarray) -> Any:
-        """The frames where the work is done; they are the same at every call."""
+        """The frames, on the device that does the work. A subclass may keep them there."""
         return frames
 
     def accumulate(
@@ -76,6 +76,7 @@ class ArrayTiles(Tiles):
         return sums * np.log(2)
 
     def _terms(self, frames: np.ndarray, rows: slice, terms: Any, precision: Any) -> Any:
+        """Terms × frames, for these rows of the frames."""
         x = self.xp.asarray(self.resident(frames)[rows].T, dtype=precision)
         lanes = self.xp.vstack([self.xp.ones_like(x[:1]), x])
         return lanes[terms[:, 0]] * lanes[terms[:, 1]]
@@ -91,7 +92,7 @@ class ArrayTiles(Tiles):
 
 
 class CheapestTiles(Tiles):
-    """NumPy or the compiled code, whichever will be done sooner."""
+    """The E-step and scoring in NumPy or in compiled code, whichever will be done sooner."""
 
     multiplications_a_second = 5e9
 

@@ -6,12 +6,12 @@ from spkframe.base.threads import threaded
 from spkframe.numerics.kernels import linear_terms
 from spkframe.numerics.tiles import Bank, Tiles
 
-PIECE = 16_384
-"""Frames that are worth a thread."""
+FRAMES_PER_THREAD = 16_384
+"""Frames in one thread's share of a k-means pass: enough to be worth handing over."""
 
 
 def nearest_bank(centres: np.ndarray, terms: np.ndarray) -> Bank:
-    """For codebooks × centres × dimensions: scores are ½(|x|² − |x − nearest centre|²)."""
+    """A bank that scores ½(|x|² − |x − nearest centre|²), from codebooks × centres × dims."""
     flat = centres.reshape(-1, centres.shape[-1])
     natural = np.zeros((len(flat), len(terms)))
     natural[:, 0] = -0.5 * np.einsum("kd,kd->k", flat, flat)
@@ -20,8 +20,10 @@ def nearest_bank(centres: np.ndarray, terms: np.ndarray) -> Bank:
 
 
 def _cells(frames: np.ndarray, centres: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, float]:
+    """Centres × terms of the moments of each centre's frames, and their summed score."""
     bank = nearest_bank(centres[None], terms)
-    runs = [[[at, min(at + PIECE, len(frames)), 0, 0]] for at in range(0, len(frames), PIECE)]
+    step = FRAMES_PER_THREAD
+    runs = [[[at, min(at + step, len(frames)), 0, 0]] for at in range(0, len(frames), step)]
     parts = list(threaded(lambda run: Tiles().accumulate(frames, run, bank), np.array(runs)))
     moments = np.sum([part.private[0] for part in parts], axis=0)
     return moments, sum(part.log_likelihoods[0] for part in parts)

@@ -6,13 +6,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _is_small_job = ContextVar("small_job", default=False)
-_allowance = 0.4
-"""The seconds that NumPy may yet lose in this process: about what loading costs."""
+_seconds_left = 0.4
+"""Seconds that this process may still lose by using NumPy; at first, what Numba takes to load."""
 
 
 @contextmanager
 def small_job() -> Iterator[None]:
-    """Training stays outside this, so that its rounding never depends on what ran before."""
+    """Let the work inside use NumPy while that is quicker than loading compiled code.
+
+    Training is never inside, so that its rounding does not depend on what ran before.
+    """
     token = _is_small_job.set(True)
     try:
         yield
@@ -22,8 +25,8 @@ def small_job() -> Iterator[None]:
 
 def worth_compiling(seconds: float) -> bool:
     """Whether to use compiled code for work that takes about this much longer in NumPy."""
-    global _allowance
+    global _seconds_left
     if not _is_small_job.get() or "spkframe.numerics.lanes" in sys.modules:
         return True
-    _allowance -= seconds
-    return _allowance < 0
+    _seconds_left -= seconds
+    return _seconds_left < 0

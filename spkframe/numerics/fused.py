@@ -39,6 +39,7 @@ FLUSH = 1024
 
 @compiled
 def padded(count: int, multiple: int) -> int:
+    """`count`, rounded up to a multiple."""
     return -(-count // multiple) * multiple
 
 
@@ -66,7 +67,7 @@ def read_tile(frames: np.ndarray, rows: np.ndarray, lanes: np.ndarray) -> None:
 
 @compiled
 def expand(lanes: np.ndarray, terms: np.ndarray, phi: np.ndarray) -> None:
-    """Each term is the product of two entries of [1, x]."""
+    """Fill `phi`, terms × lanes, with each term's product of two entries of [1, x]."""
     for term in range(len(terms)):
         left, right = item(terms, term, 0), item(terms, term, 1)
         store(phi, term, 0, load(lanes, left, 0) * load(lanes, right, 0))
@@ -76,7 +77,7 @@ def expand(lanes: np.ndarray, terms: np.ndarray, phi: np.ndarray) -> None:
 def project(
     natural: np.ndarray, bias: np.ndarray, phi: np.ndarray, out: np.ndarray, top: Any
 ) -> Any:
-    """out = bias + natural @ phi, four rows at a time. Returns the largest, with `top`."""
+    """out = bias + natural @ phi, four rows at a time. Returns the maximum of it and `top`."""
     last = len(natural) - 1
     for a in range(0, len(natural), 4):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
@@ -132,6 +133,7 @@ def add_moments(
 
 @compiled
 def drain(partial: np.ndarray, totals: np.ndarray) -> None:
+    """Add the partial moments, kernels × terms, to the float64 totals, and zero them."""
     for kernel in range(len(totals)):
         source, target = partial[kernel], totals[kernel]
         for term in range(len(target)):
@@ -150,7 +152,7 @@ def accumulate(
     log_weights: np.ndarray,
     hard: bool,
 ) -> tuple:
-    """See `Tiles.accumulate`."""
+    """The E-step of runs of frames: the fields of `Sums`, as `Tiles.accumulate` describes."""
     split, kernels = len(shared), log_weights.shape[1]
     slots = runs[:, 3].max() + 1
     log_likelihoods = np.zeros(slots)
@@ -212,7 +214,7 @@ def score(
     shared_weights: np.ndarray,
     hard: bool,
 ) -> np.ndarray:
-    """See `Tiles.score`."""
+    """Utterances × mixtures: summed log-likelihoods. Utterance n stops before frame ends[n]."""
     split, mixtures = len(shared), len(log_weights)
     sums = np.zeros((len(ends), mixtures))
     rows, lanes, phi, _ = workspace(frames.shape[1], len(terms), shared)

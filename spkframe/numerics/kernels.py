@@ -14,7 +14,7 @@ from spkframe.base.stored import Stored, field_values
 
 LOG_2PI = np.log(2 * np.pi)
 NUDGE = 0.2
-"""How many deviations the halves of a split kernel move."""
+"""Standard deviations by which each half of a split kernel moves."""
 
 
 class Kernels(Stored, ABC):
@@ -28,7 +28,7 @@ class Kernels(Stored, ABC):
 
     @classmethod
     def standard(cls, dims: int) -> Self:
-        """One kernel that fits standardised frames. Values of `model.covariance` have this."""
+        """One kernel that fits standardised frames. Each kind in `model.covariance` defines it."""
         raise NotImplementedError
 
     @property
@@ -57,7 +57,7 @@ class Kernels(Stored, ABC):
 
     @abstractmethod
     def nudged(self, direction: int) -> Self:
-        """Moved a little one way (+1) or the other (−1): the halves of a split."""
+        """These kernels, moved a little one way (+1) or the other (−1): the halves of a split."""
 
     def __len__(self) -> int:
         return len(next(iter(field_values(self).values())))
@@ -71,6 +71,7 @@ class Kernels(Stored, ABC):
         return cls(*map(np.concatenate, columns))
 
     def replacing(self, rows: np.ndarray, others: Self) -> Self:
+        """These kernels, with `others` in place of those at `rows`."""
         arrays = {name: array.copy() for name, array in field_values(self).items()}
         for name, array in field_values(others).items():
             arrays[name][rows] = array
@@ -79,6 +80,7 @@ class Kernels(Stored, ABC):
 
 @cache
 def linear_terms(dims: int) -> np.ndarray:
+    """The terms 1 and x, as pairs of entries of [1, x]."""
     return np.array([(0, entry) for entry in range(dims + 1)])
 
 
@@ -89,6 +91,8 @@ def _diagonal_terms(dims: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class DiagonalKernels(Kernels):
+    """Gaussians, with means and variances of kernels × dimensions."""
+
     means: np.ndarray
     variances: np.ndarray
 
@@ -129,7 +133,7 @@ class DiagonalKernels(Kernels):
 
 
 def diagonal_gradient(count: Any, first: Any, second: Any, mean: Any, variance: Any) -> tuple:
-    """Of Σ r log N(x) by the mean and the log variance, from Σr, Σrx and Σrx²."""
+    """The gradient of Σ r log N(x) by the mean and the log variance, from Σr, Σrx and Σrx²."""
     offsets = first - count * mean
     squares = second - mean * (first + offsets)
     return offsets / variance, (squares / variance - count) / 2
@@ -143,6 +147,8 @@ def _full_terms(dims: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class FullKernels(Kernels):
+    """Gaussians, with means of kernels × dimensions, and a covariance matrix each."""
+
     means: np.ndarray
     covariances: np.ndarray
 
@@ -198,7 +204,10 @@ class FullKernels(Kernels):
 
 
 def clip_eigenvalues(covariances: np.ndarray, floor: float) -> np.ndarray:
-    """The constrained maximum; adding to the diagonal instead could lower the likelihood."""
+    """The covariances with no eigenvalue below `floor`.
+
+    This is the constrained maximum; adding to the diagonal instead could lower the likelihood.
+    """
     try:
         np.linalg.cholesky(covariances - floor * np.eye(covariances.shape[-1]))
     except np.linalg.LinAlgError:

@@ -41,6 +41,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def pointer(context: Any, builder: Any, kind: Any, array: Any, index: list, count: int) -> Any:
+    """For intrinsics: the address of `count` numbers from `array[index]` on, as one vector."""
     array = context.make_array(kind)(context, builder, array)
     item = cgutils.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(
@@ -49,12 +50,13 @@ def pointer(context: Any, builder: Any, kind: Any, array: Any, index: list, coun
 
 
 def shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
+    """For intrinsics: the lanes at these places of `left` followed by `right`."""
     return builder.shuffle_vector(
         left, right, ir.Constant(ir.VectorType(_INDEX, len(order)), order)
     )
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     if isinstance(kind, Lanes):
         return value
     blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
@@ -117,7 +119,7 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
 def splat(_: Any, array: Any, value: Any) -> Any:
     """WIDTH copies of `value`, in the precision of `array`."""
     lanes = Lanes(array.dtype, WIDTH)
-    return lanes(array, value), lambda c, b, _, args: _spread(c, b, args[1], value, lanes)
+    return lanes(array, value), lambda c, b, _, args: _broadcast(c, b, args[1], value, lanes)
 
 
 @intrinsic
@@ -126,7 +128,7 @@ def first_lanes(_: Any, array: Any, count: Any) -> Any:
     lanes = Lanes(array.dtype, WIDTH)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        limit = _spread(context, builder, args[1], count, lanes)
+        limit = _broadcast(context, builder, args[1], count, lanes)
         numbers = ir.Constant(limit.type, list(map(float, range(WIDTH))))
         return builder.uitofp(builder.fcmp_ordered("<", numbers, limit), limit.type)
 
@@ -142,7 +144,7 @@ def _lanewise(build: Callable[[Any, Any, Any], Any], returns: Any = None) -> Any
 
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
             pairs = zip(args, (left, right), strict=True)
-            return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+            return build(builder, *(_broadcast(context, builder, *pair, lanes) for pair in pairs))
 
         return (returns or lanes)(left, right), emit
 
@@ -181,7 +183,7 @@ def _bits(builder: Any, left: Any, right: Any) -> Any:
 maximum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 at_least = _comparison(">=")
 above = _lanewise(_bits, types.uint64)
-"""A bit for each lane where left > right."""
+"""`above(left, right)`: an integer with a bit set for each lane where left > right."""
 
 
 def _llvm(builder: Any, name: str, returns: Any, *args: Any, flags: tuple = ()) -> Any:
@@ -194,6 +196,8 @@ def _llvm(builder: Any, name: str, returns: Any, *args: Any, flags: tuple = ()) 
 
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kind = args[0].type.element
         return _llvm(builder, "vector.reduce.fadd", kind, kind(0), args[0], flags=("reassoc",))
@@ -290,6 +294,7 @@ def exp2(x: Any) -> Any:
 
 @inlined
 def log2(x: Any) -> Any:
+    """The base-2 logarithm of positive lanes, to about 1e-7."""
     exponent, m = _split_exponent(x)
     t = (m - 1) / (m + 1)
     s = t * t

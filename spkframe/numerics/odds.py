@@ -4,7 +4,7 @@ import numpy as np
 
 
 def log_odds(logs: np.ndarray) -> np.ndarray:
-    """Each entry less the log-sum-exp of the others in its row, exact however far it leads."""
+    """Utterances × speakers: each log score less the log-sum-exp of the others in its row."""
     if logs.shape[1] == 1:
         return logs
     before = np.logaddexp.accumulate(logs, axis=1)

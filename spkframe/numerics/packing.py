@@ -14,7 +14,7 @@ from numba.extending import intrinsic, overload
 from spkframe.numerics.lanes import WIDTH, Lanes, constant, load, pointer, shuffle, store
 
 _WORDS = ir.VectorType(ir.IntType(32), WIDTH // 2)
-"""Each holds a lane of the row's first half above one of its second."""
+"""A packed row: each 32-bit word has a lane of the first half above one of the second."""
 _FLOATS = Lanes(types.float32, WIDTH)
 
 
@@ -57,7 +57,7 @@ def read_row(array: Any, row: int) -> Any:
 
 
 def write_row(array: Any, row: int, lanes: Any) -> None:
-    """In compiled code: the opposite of `read_row`."""
+    """In compiled code: store lanes as a row, packed if the array is."""
 
 
 @overload(read_row, strict=False)

@@ -9,9 +9,12 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Statistics:
+    """What an E-step gathers from some frames."""
+
     objective: float
+    """The frames' summed log-likelihood."""
     speakers: np.ndarray
-    """Those who have a row below, in ascending order."""
+    """The speakers who have a row in `counts` and `private`, in ascending order."""
     counts: np.ndarray
     """Speakers × kernels: summed responsibilities."""
     shared: np.ndarray
@@ -43,7 +46,7 @@ class Statistics:
         return np.concatenate([self.shared, self.private.reshape(-1, self.shared.shape[1])])
 
     def within(self, block: range) -> Statistics:
-        """With the moments of the kernels at these places of each speaker's mixture alone."""
+        """These statistics, with moments only for the kernels at the `block` of each mixture."""
         shared, private = split_block(block, len(self.shared))
         return replace(self, shared=self.shared[shared], private=self.private[:, private])
 

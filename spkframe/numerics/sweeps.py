@@ -35,9 +35,9 @@ from spkframe.numerics.packing import read_row, write_row
 from spkframe.numerics.work_sharing import advance, begin
 
 UNIT = 2.0**65
-"""Brings what `exp2` gives into the range that can be packed."""
-AHEAD = 4096 // WIDTH
-"""How many rows of densities are asked of memory before they are needed."""
+"""The divisor that brings a density into the range that can be packed."""
+PREFETCHED_ROWS = 4096 // WIDTH
+"""Rows of densities that are asked of memory before they are needed."""
 HEADROOM = 8
 """A frame's offset starts this far above its largest log-density."""
 HIGHEST, LOWEST = 1.9, 2.0**-40
@@ -46,6 +46,7 @@ HIGHEST, LOWEST = 1.9, 2.0**-40
 
 @compiled
 def fill(frames: np.ndarray, runs: np.ndarray, tiles: np.ndarray) -> None:
+    """Copy runs of frames into tiles. A run is (start, stop, speaker, its first tile)."""
     height = 1 + frames.shape[1]
     rows, lanes = scratch(WIDTH, height - 1, tiles), scratch(height + BLOCK, WIDTH, tiles)
     for start, stop, _, first_tile in runs:
@@ -98,7 +99,7 @@ def sweep(
 
             density = zero
             for place in range(kernels):
-                prefetch(densities, at + place + AHEAD)
+                prefetch(densities, at + place + PREFETCHED_ROWS)
                 density += item(scaled, 0, place) * read_row(densities, at + place)
                 # Counting the tile before this one fills the wait for memory.
                 add_products(partial, 1 + place, scale, read_row(densities, before + place))
@@ -113,9 +114,9 @@ def sweep(
             scale, before = present / density, at
             add_products(partial, 0, present, load(tiles, top, 0) + log2(density))
             for place in range(block, block_end):
-                share = item(scaled, 0, place) * (scale * read_row(densities, at + place))
+                responsibility = item(scaled, 0, place) * (scale * read_row(densities, at + place))
                 row = 1 + kernels + (place - block) * len(terms)
-                _add_moments(tiles, top, height, terms, share, partial, row)
+                _add_moments(tiles, top, height, terms, responsibility, partial, row)
         for place in range(kernels):
             add_products(partial, 1 + place, scale, read_row(densities, before + place))
         _drain(partial, scaled[0], sums[run])
@@ -153,17 +154,20 @@ def _add_moments(
     top: int,
     height: int,
     terms: np.ndarray,
-    share: Any,
+    responsibility: Any,
     partial: np.ndarray,
     row: int,
 ) -> None:
-    if above(share, NEGLIGIBLE):
-        kept = at_least(share, NEGLIGIBLE)
-        add_products(partial, row, share, kept)
+    """Add one kernel's moments at a tile, from its responsibilities, to `partial[row:]`."""
+    if above(responsibility, NEGLIGIBLE):
+        kept = at_least(responsibility, NEGLIGIBLE)
+        add_products(partial, row, responsibility, kept)
         for term in range(1, height):
-            add_products(partial, row + term, share * kept, load(tiles, top + term, 0))
+            add_products(partial, row + term, responsibility * kept, load(tiles, top + term, 0))
         for term in range(height, len(terms)):
-            add_products(partial, row + term, share * kept, _product(tiles, top, terms, term))
+            add_products(
+                partial, row + term, responsibility * kept, _product(tiles, top, terms, term)
+            )
 
 
 @compiled
@@ -190,6 +194,7 @@ def _rebase(
 
 @compiled
 def _drain(partial: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    """Fold a run's partial lanes into its row of sums, in natural units, and zero them."""
     for row in range(len(partial)):
         sums[row] = total(load_block(partial, row, 0))
     partial[:] = 0

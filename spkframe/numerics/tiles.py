@@ -16,6 +16,7 @@ CANCELLATION = 5e4
 
 
 def precision_for(natural: np.ndarray) -> type:
+    """The float type in which kernels with these coefficients can be evaluated."""
     return np.float64 if np.abs(natural[:, 0]).max() > CANCELLATION else np.float32
 
 
@@ -69,17 +70,17 @@ class Sums(NamedTuple):
     """What an E-step adds up over runs of frames."""
 
     log_likelihoods: np.ndarray
-    """One for each slot."""
+    """Each slot's summed log-likelihood. A slot is a row of results, such as one speaker's."""
     counts: np.ndarray
-    """Slots × kernels."""
+    """Slots × kernels: summed responsibilities."""
     shared: np.ndarray
-    """Shared kernels × terms, over all runs."""
+    """Shared kernels × terms: moments, over all runs."""
     private: np.ndarray
-    """Slots × private kernels × terms."""
+    """Slots × private kernels × terms: moments."""
 
 
 class Tiles:
-    """On the processor, fused and compiled."""
+    """The E-step and scoring of a bank, in compiled code on the processor."""
 
     def accumulate(
         self, frames: np.ndarray, runs: np.ndarray, bank: Bank, weights: np.ndarray | None = None

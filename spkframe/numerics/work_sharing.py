@@ -13,8 +13,8 @@ from numba.extending import intrinsic
 
 from spkframe.numerics.lanes import compiled, pointer
 
-PATIENCE = 200_000
-"""How often a helper asks for work before it leaves: about a millisecond."""
+POLLS = 200_000
+"""Times that a helper thread asks for work before it leaves: about a millisecond in all."""
 
 
 def new_counters(seats: int) -> np.ndarray:
@@ -25,7 +25,7 @@ def new_counters(seats: int) -> np.ndarray:
 def _atomic(operation: str) -> Any:
     @intrinsic
     def change(_: Any, counters: Any, counter: Any, value: Any) -> Any:
-        """Returns what was there before."""
+        """Apply the operation to one counter atomically, and return its earlier value."""
 
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
             place = pointer(context, builder, counters, args[0], [args[1], args[1].type(0)], 1)
@@ -53,15 +53,16 @@ def begin(counters: np.ndarray, items: int, seat: int) -> int:
 
 @compiled
 def advance(counters: np.ndarray, items: int, seat: int) -> int:
-    """Having finished an item, the next one. The leader gets −1 only once all are finished."""
+    """Count an item as finished and take the next. The leader gets −1 once all are finished."""
     _add(counters, len(counters) - 1, -1)
     return _take(counters, items, seat)
 
 
 @compiled
 def _take(counters: np.ndarray, items: int, seat: int) -> int:
+    """An item that nobody has taken, this seat's own first; or −1."""
     seats = len(counters) - 1
-    for turn in range(PATIENCE if seat else seats):
+    for turn in range(POLLS if seat else seats):
         # After one look at the other seats, a helper watches its own.
         owner = (seat + turn) % seats if turn < seats else seat
         untaken = _add(counters, owner, -1)
