@@ -25,6 +25,7 @@ from spkframe.features.extraction import extract
 from spkframe.features.frames import Frames
 from spkframe.features.splits import HOLD_OUT_ONE_IN, folds
 from spkframe.recognition.judging import evidence_of
+from spkframe.recognition.state import State
 from spkframe.training.recipe import Recipe
 
 ENOUGH_TRIALS = 100
@@ -143,7 +144,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         for row, refusal in enumerate(refusals):
             require(not refusal, f"item {row} of X, {recordings[row].name}: {refusal}")
         assert evidence
-        return self.recogniser_.scores(evidence).astype(float), evidence
+        return _class_scores(self.recogniser_.state, evidence), evidence
 
     def _items(self, X: Any, reset: bool) -> list[Utterance]:
         if _is_table(X):
@@ -170,6 +171,12 @@ def _is_table(data: Any) -> bool:
             return not hasattr(first, "read") and np.ndim(first) < 2
 
 
+def _class_scores(state: State, evidence: Evidence) -> np.ndarray:
+    """Items × classes. Normalised against each other, two scores are ±1 whatever the lead."""
+    has_no_margin = len(state.speakers) == 2 and np.isclose(state.ceiling, 1)
+    return (evidence.means if has_no_margin else state.scores(evidence)).astype(float)
+
+
 def _held_out_scale(recipe: Recipe, frames: Frames) -> float | None:
     """The factor that turns scores into log-probabilities, learnt from models of the rest."""
     scores, labels = [], []
@@ -179,7 +186,7 @@ def _held_out_scale(recipe: Recipe, frames: Frames) -> float | None:
             require(training.per_speaker.all(), "a class has nothing left")
             state = recipe.fit(training).recogniser.state
             tests = frames.select(split.test).encoded(state.background.encoder)
-            scores.append(state.scores(state.evidence(tests)))
+            scores.append(_class_scores(state, state.evidence(tests)))
             labels.append(tests.speakers)
         if sum(map(len, labels)) >= ENOUGH_TRIALS:
             break

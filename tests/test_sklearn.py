@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -62,6 +62,14 @@ def test_probabilities_are_honest_where_the_model_is_overconfident():
     assert softmax(fitted.decision_function(x), axis=1).max(1).mean() > accuracy + 0.2
     assert fitted.predict_proba(x).max(1).mean() == pytest.approx(accuracy, abs=0.06)
     assert not hasattr(SpeakerClassifier(probability=False), "predict_proba")
+
+
+def test_two_classes_get_graded_probabilities():
+    y = np.arange(400) % 2
+    x = np.random.default_rng(0).normal(size=(400, 2)) + [[2, 0]] * y[:, None]
+    chances = SpeakerClassifier().fit(x, y).predict_proba([[-0.5, 0], [1, 0], [2.5, 0]])[:, 1]
+    assert chances == pytest.approx(expit([-3, 0, 3]), abs=0.2)
+    assert len(set(chances)) == 3
 
 
 def test_the_scale_that_made_the_labels_is_recovered():
