@@ -2,7 +2,12 @@ import json
 import os
 import resource
 import shutil
+import signal
+import stat
 import subprocess
+import sys
+
+import pytest
 
 from helpers import (
     COMMAND,
@@ -11,6 +16,7 @@ from helpers import (
     write_voice,
 )
 from spkframe import load
+from spkframe.base.files import replacing
 
 CACHE = {"SPKFRAME_CACHE": "cache"}
 
@@ -51,3 +57,46 @@ def test_enrolments_at_once_all_land(default_model, tmp_path):
     ]
     assert [job.wait() for job in jobs] == [0] * 4
     assert set(load(model).speakers[14:]) == set(clips)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def test_a_draft_is_private_from_the_start_and_an_edit_keeps_the_permissions(tmp_path):
+    path = tmp_path / "model.spk"
+    with replacing(path, private=True) as draft:
+        assert mode(draft) == 0o600
+    assert mode(path) == 0o600
+    path.chmod(0o640)
+    with replacing(path, private=True) as draft:
+        assert mode(draft) == 0o600
+    assert mode(path) == 0o640
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can edit another's private file")
+def test_an_edit_keeps_the_owner(tmp_path):
+    (path := tmp_path / "model.spk").touch(0o600)
+    os.chown(path, 1234, 5678)
+    with replacing(path) as draft:
+        draft.write_text("new")
+    assert (path.stat().st_uid, path.stat().st_gid, mode(path)) == (1234, 5678, 0o600)
+
+
+def test_a_killed_writers_draft_is_cleared_and_a_live_one_is_not(tmp_path):
+    code = (
+        "import os, pathlib; from spkframe.base.files import replacing\n"
+        "with replacing(pathlib.Path('model.spk')) as draft:\n"
+        "    draft.write_text('a voice'); os.kill(os.getpid(), 9)"
+    )
+    assert subprocess.call([sys.executable, "-c", code], cwd=tmp_path) == -signal.SIGKILL
+    (stale,) = tmp_path.glob("*.part")
+    with replacing(tmp_path / "slow") as live:
+        live.write_text("kept")
+        with replacing(tmp_path / "model.spk"):
+            assert not stale.exists()
+    assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {
+        "slow": "kept",
+        "model.spk": "",
+    }
