@@ -17,7 +17,7 @@ from spkframe.numerics.lanes import (
     store,
     transpose,
 )
-from spkframe_plugins.frontends.spectra import (
+from spkframe_plugins.frontends.measures import (
     CROSSINGS,
     DIFFERENCE,
     ENERGY,

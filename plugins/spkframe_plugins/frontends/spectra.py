@@ -3,16 +3,31 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from spkframe import worth_compiling
 from spkframe_plugins.frontends.framing import Framing
+from spkframe_plugins.frontends.measures import (
+    CROSSINGS,
+    DIFFERENCE,
+    ENERGY,
+    FILTERED,
+    OFFSET,
+    sample_terms,
+)
 
-OFFSET, ENERGY, DIFFERENCE, CROSSINGS, FILTERED = range(5)
-"""The rows of an analysis. Its DC, then means over the frame: energy, energy of the first
-difference, and zero crossings. The filters' outputs follow."""
+__all__ = [
+    "CROSSINGS",
+    "DIFFERENCE",
+    "ENERGY",
+    "FILTERED",
+    "OFFSET",
+    "Analyser",
+    "mel",
+    "triangles",
+]
+
 NUMPY_SECONDS = 4e-9
 """The time that NumPy loses to the compiled code, for each point of each FFT."""
 NUMPY_SAMPLES = 30_000
@@ -35,12 +50,6 @@ def triangles(
     positions = (scale(framing.frequencies) - low) / (high - low) * (count + 1)
     distances = abs(positions - np.arange(1, count + 1)[:, None])
     return np.maximum(1 - distances, 0).astype(np.float32)
-
-
-def sample_terms(sample: Any, before: Any, pre_emphasis: Any) -> tuple:
-    """A centred sample's pre-emphasised value, and what it adds to each of the means."""
-    step, crosses = sample - before, (sample > 0) != (before > 0)
-    return sample - pre_emphasis * before, sample * sample, step * step, crosses
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ import numpy as np
 
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.framing import Framing
-from spkframe_plugins.frontends.spectra import ENERGY, Analyser, triangles
+from spkframe_plugins.frontends.measures import ENERGY
+from spkframe_plugins.frontends.spectra import Analyser, triangles
 
 FRAMING = Framing(rate=16_000, size=400, hop=160)
 FILTERS = 80

@@ -17,6 +17,7 @@ from spkframe.features.frontend import TimedFrames, files_beside
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
 from spkframe_plugins.frontends.cepstral.hearing import Heard, heard_in_groups
+from spkframe_plugins.frontends.measures import ENERGY
 from spkframe_plugins.frontends.network.filter_banks import FRAMING
 from spkframe_plugins.frontends.network.finding import find, is_default, probe_of
 from spkframe_plugins.frontends.network.loading import Network
@@ -112,9 +113,10 @@ class SpeakerNetwork(Frontend):
             spoken, objections = speech.find_stretches(analysis, recordings, FRAMING)
         refusals = [each.refusal or found for each, found in zip(group, objections, strict=True)]
         spoken_in = np.split(spoken, recordings.starts[1:])
+        energies = np.split(analysis[ENERGY], recordings.starts[1:])
         plans = [
-            [] if refusal else self._passages(own)
-            for refusal, own in zip(refusals, spoken_in, strict=True)
+            [] if refusal else self._passages(*frames)
+            for refusal, *frames in zip(refusals, spoken_in, energies, strict=True)
         ]
 
         def embed(passage: Passage, start: int) -> np.ndarray:
@@ -133,10 +135,10 @@ class SpeakerNetwork(Frontend):
             for refusal, own, passages, band in zip(refusals, spoken_in, plans, bands, strict=True)
         )
 
-    def _passages(self, spoken: np.ndarray) -> list[Passage]:
+    def _passages(self, spoken: np.ndarray, energies: np.ndarray) -> list[Passage]:
         size = int(self.window / FRAME_SECONDS + 1e-6)
         if self.hop is None:
-            return equal_parts(spoken, size)
+            return equal_parts(spoken, energies, size)
         return windows(spoken, size, round(self.hop / FRAME_SECONDS))
 
 

@@ -4,8 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-MARGIN = 10
+MARGIN = 20
 """Frames kept on each side of speech: networks learnt from audio with its pauses in."""
+SILENT_DB = 90
+"""How far below the peak digital silence lies. It would swamp the mean of the logarithms."""
+PAUSE = 30
+"""The fewest frames between two stretches of speech that no window crosses."""
 LEAST_FRAMES = 25
 """Shorter speech is repeated to this length, as a network pools statistics over time."""
 BRIEFEST = 20
@@ -35,9 +39,10 @@ class Passage(NamedTuple):
         return np.column_stack([numbers.min(1), numbers.max(1) + 1])
 
 
-def equal_parts(spoken: np.ndarray, most: int) -> list[Passage]:
+def equal_parts(spoken: np.ndarray, energies: np.ndarray, most: int) -> list[Passage]:
     """All the frames in or near speech, in equal parts of at most `most`."""
-    kept = np.flatnonzero(np.convolve(spoken, np.ones(2 * MARGIN + 1))[MARGIN:-MARGIN])
+    near = np.convolve(spoken, np.ones(2 * MARGIN + 1))[MARGIN:-MARGIN] > 0
+    kept = np.flatnonzero(spoken | (near & (energies > energies.max() * 10 ** (-SILENT_DB / 10))))
     return [Passage.whole(part) for part in _divided(kept, most)]
 
 
@@ -46,7 +51,9 @@ def windows(spoken: np.ndarray, size: int, hop: int) -> list[Passage]:
 
     Each stretch of speech is covered from end to end, by windows at most `hop` apart.
     """
-    spans = np.flatnonzero(np.diff(spoken, prepend=False, append=False)).reshape(-1, 2)
+    frames = np.flatnonzero(spoken)
+    stretches = np.split(frames, 1 + np.flatnonzero(np.diff(frames) > PAUSE))
+    spans = np.array([(own[0], own[-1] + 1) for own in stretches])
     lengths = spans[:, 1] - spans[:, 0]
     passages = []
     for start, end in spans[lengths >= min(BRIEFEST, lengths.max())]:

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spkframe_plugins.frontends.network.stretches import MARGIN, equal_parts, windows
+from spkframe_plugins.frontends.network.stretches import MARGIN, PAUSE, equal_parts, windows
 
 # Pauses and stretches of speech, in frames.
-plans = st.lists(st.tuples(st.integers(1, 200), st.integers(20, 1200)), min_size=1, max_size=5)
+plans = st.lists(st.tuples(st.integers(PAUSE, 200), st.integers(20, 1200)), min_size=1, max_size=5)
 
 
 def marks(plan):
@@ -15,7 +15,7 @@ def marks(plan):
 @given(plans, st.integers(50, 800))
 def test_equal_parts_use_all_the_speech_once_and_no_long_pause(plan, most):
     spoken = marks(plan)
-    parts = [np.unique(part.frames) for part in equal_parts(spoken, most)]
+    parts = [np.unique(part.frames) for part in equal_parts(spoken, np.ones(len(spoken)), most)]
     near = [at for at in range(len(spoken)) if spoken[max(0, at - MARGIN) : at + MARGIN + 1].any()]
     assert np.concatenate(parts).tolist() == near
     lengths = [*map(len, parts)]
@@ -32,6 +32,17 @@ def test_windows_cover_the_speech_and_nothing_else(plan, size, share):
     assert (covered == spoken).all() and (np.diff(spans) <= size).all()
     steps, overlapping = np.diff(spans[:, 0]), spans[1:, 0] <= spans[:-1, 1]
     assert (steps > 0).all() and (steps[overlapping] <= hop).all()
+
+
+def test_a_short_gap_is_no_pause():
+    (passage,) = windows(marks([(5, 40), (PAUSE - 1, 40)]), 150, 75)
+    assert passage.spans.tolist() == [[5, 84 + PAUSE]]
+
+
+def test_digital_silence_is_no_margin():
+    spoken = marks([(50, 40), (50, 0)])
+    (part,) = equal_parts(spoken, np.arange(len(spoken)) >= 45, 800)
+    assert part.spans.tolist() == [[45, 90 + MARGIN]]
 
 
 def test_a_blip_gets_a_window_only_if_it_is_all_there_is():
