@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
-from spkframe import Accumulating, Algorithm, Blockwise, Diagnostics, Model, Step, Task, require
+from spkframe import (
+    Accumulating,
+    Algorithm,
+    Blockwise,
+    Diagnostics,
+    LaysOut,
+    Model,
+    Step,
+    Task,
+    require,
+)
 
 
 @dataclass
@@ -37,6 +47,16 @@ class Gem(Algorithm[Blockwise]):
             self.kernels_per_step is None or self.kernels_per_step >= 1,
             "algo.kernels_per_step must be 1 or more, or null for all",
         )
+
+    def start(self, task: Task) -> Blockwise:
+        """Making the start takes long, so a job that is too large is refused before it."""
+        if "mixture" in task.family.capabilities:
+            from spkframe.mixtures.density_cache import refuse_past_budget
+
+            places = sum(cast(LaysOut, task.family).layout)
+            if (self.kernels_per_step or places) < places:
+                refuse_past_budget(task.frames, places)
+        return super().start(task)
 
     def steps(self, task: Task, model: Blockwise, state: Any = None) -> Iterator[Step]:
         size = self.kernels_per_step or model.places
