@@ -69,6 +69,9 @@ class Adapted(Model):
     def log_likelihood(self, shard: Shard) -> float | None:
         return self.mixture.log_likelihood(shard)
 
+    def marginal(self, view: np.ndarray) -> Model | None:
+        return self.mixture.marginal(view)
+
     def kernel_use(self) -> np.ndarray:
         return self.mixture.weights
 
@@ -78,6 +81,13 @@ class Adapted(Model):
         return replace(
             self, counts=counts, moments=added(self.moments, stats.speakers, stats.private)
         )
+
+    def merged(self, source: int, target: int) -> Self:
+        counts, moments = (
+            added(table, np.array([target]), table[[source]])
+            for table in (self.counts, self.moments)
+        )
+        return replace(self, counts=counts, moments=moments)
 
     def only(self, speakers: np.ndarray) -> Self:
         return replace(self, counts=self.counts[speakers], moments=self.moments[speakers])

@@ -24,6 +24,8 @@ class Band(NamedTuple):
 
 
 WIDE, NARROW, TELEPHONE = Band(20, 7600), Band(20, 3800), Band(*VOICE_BAND_HZ)
+SAFE = Band(300, 3200)
+"""Where a filter may peak, and hear much the same through any telephone line."""
 
 STEP_HZ, STEPS = 250, 30
 """Spectra are summed in steps of this width, up to 7,500 Hz."""

@@ -4,37 +4,32 @@ import logging
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import tee
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from spkframe import Frontend, Recording, Refusal, UnreadableError, require
+from spkframe import Frontend, Recording, Refusal, require
 from spkframe.features.frontend import FEATURE_HOP_SECONDS, TimedFrames
 from spkframe_plugins.frontends import speech as detection
 from spkframe_plugins.frontends.cepstral import bandwidth, trajectories
 from spkframe_plugins.frontends.cepstral.bandwidth import (
     NARROW,
     NARROW_RATE,
+    SAFE,
     TELEPHONE,
     WIDE,
     WIDE_RATE,
     Band,
 )
+from spkframe_plugins.frontends.cepstral.hearing import Heard, heard_in_groups
 from spkframe_plugins.frontends.framing import Framing
 from spkframe_plugins.frontends.ragged import joined
 from spkframe_plugins.frontends.spectra import Analyser
 
 GROUP_FRAMES = 30_000
 """Recordings are worked on together until they have this many frames."""
-
-
-class _Heard(NamedTuple):
-    """What one pass over a recording gives."""
-
-    analyses: list[np.ndarray]
-    coarse_spectra: list[np.ndarray]
-    refusal: Refusal | None = None
 
 
 @dataclass
@@ -70,6 +65,11 @@ class Cepstral(Frontend):
     def _cepstra(self, summaries: np.ndarray, sound: detection.Sound) -> np.ndarray:
         """Frames × (c0 to c`cepstra`), from summaries × frames, as if the sound's level were 1."""
 
+    @property
+    @abstractmethod
+    def _axis_hz(self) -> np.ndarray:
+        """The frequencies of the points of log spectrum whose cosine transform the cepstra are."""
+
     def __post_init__(self) -> None:
         if self.rate not in (None, NARROW_RATE):
             self._require_range("rate", WIDE_RATE, 96_000, f"{NARROW_RATE}, or ")
@@ -99,6 +99,19 @@ class Cepstral(Frontend):
             )
         return replace(self, low_hz=low_hz, high_hz=band.high_hz).fit(recordings)
 
+    def narrow_view(self) -> np.ndarray | None:
+        """From a frame to the cepstra, and their deltas, of the telephone band alone."""
+        hz = self._axis_hz
+        inside = (SAFE.low_hz <= hz) & (hz <= SAFE.high_hz)
+        kept = round(self.cepstra * inside.mean())
+        if kept < 1 or (not self._is_wide and self._band.low_hz >= TELEPHONE.low_hz):
+            return None
+        view = dct(len(hz), self.cepstra)[inside].T @ dct(int(inside.sum()), kept)[:, 1:]
+        view = view[0 if self.c0 else 1 :] / self._lift(np.ones((1, self.cepstra + 1))).T
+        if self.normalise == "mean_variance":  # it took out deviations, which fall about so
+            view /= np.arange(1, len(view) + 1)[:, None] ** 0.7
+        return np.kron(np.eye(1 + self.deltas), view)
+
     def frames(self, recording: Recording) -> np.ndarray:
         """The speech frames of a recording, frames × dimensions."""
         (found,) = self._in_groups([recording])
@@ -119,35 +132,12 @@ class Cepstral(Frontend):
         return map(_with_values, self._in_groups(ours), self.frames_of_each(theirs))
 
     def _in_groups(self, recordings: Iterable[Recording]) -> Iterator[TimedFrames | Refusal]:
-        group, frames = [], 0
-        for recording in recordings:
-            group.append(heard := self._listen(recording))
-            frames += sum(analysis.shape[1] for analysis in heard.analyses)
-            if frames >= GROUP_FRAMES:
-                yield from self._frames_of(group)
-                group, frames = [], 0
-        if group:
+        may_be_narrow = self._is_wide or self._band.low_hz < TELEPHONE.low_hz
+        for group in heard_in_groups(recordings, self._whole_analyser, GROUP_FRAMES, may_be_narrow):
             yield from self._frames_of(group)
 
-    @np.errstate(over="ignore", invalid="ignore")  # `find_speech` refuses what overflows
-    def _listen(self, recording: Recording) -> _Heard:
-        analyser, coarse = self._whole_analyser, list[np.ndarray]()
-        framing = analyser.framing
-        bandwidth_matters = self._is_wide or self._band.low_hz < TELEPHONE.low_hz
-
-        def blocks() -> Iterator[np.ndarray]:
-            for block in recording.blocks(framing.rate):
-                if bandwidth_matters:
-                    coarse.extend(bandwidth.coarse_spectra([block], framing.rate))
-                yield block
-
-        try:
-            return _Heard([analyser(run) for run in framing.runs(blocks())], coarse)
-        except UnreadableError as error:
-            return _Heard([], [], error)
-
     @np.errstate(all="ignore")  # recordings that will be refused are worked on with the rest
-    def _frames_of(self, group: list[_Heard]) -> list[TimedFrames | Refusal]:
+    def _frames_of(self, group: list[Heard]) -> list[TimedFrames | Refusal]:
         analyser = self._whole_analyser
         framing, classify = analyser.framing, self.speech_classifier
         bands = bandwidth.bands_of([heard.coarse_spectra for heard in group], framing.rate)
@@ -217,6 +207,13 @@ class Cepstral(Frontend):
     def _require_choice(self, key: str, choices: Collection[str]) -> None:
         value = getattr(self, key)
         require(value in choices, f"frontend.{key}={value} is unknown; use {', '.join(choices)}")
+
+
+@cache
+def dct(points: int, cepstra: int) -> np.ndarray:
+    """Points × (1 + cepstra): the orthonormal DCT-II."""
+    basis = np.cos(np.pi / points * np.outer(np.arange(points) + 0.5, np.arange(cepstra + 1)))
+    return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
 
 
 def _times(indices: np.ndarray, framing: Framing) -> np.ndarray:

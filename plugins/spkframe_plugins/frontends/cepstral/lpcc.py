@@ -30,6 +30,10 @@ class Lpcc(Cepstral):
     def _analyser(self) -> Analyser:
         return _autocorrelator(self._framing, self.pre_emphasis, self._band, self.order)
 
+    @property
+    def _axis_hz(self) -> np.ndarray:
+        return np.linspace(*self._band, 256)
+
     def _cepstra(self, summaries: np.ndarray, sound: Sound) -> np.ndarray:
         lags = summaries.astype(np.float64) / sound.level
         lags[0] += ratio(WHITE_NOISE_DB) * lags[0] + np.finfo(np.float32).tiny

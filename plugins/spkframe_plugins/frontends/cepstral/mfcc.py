@@ -9,9 +9,9 @@ import numpy as np
 from spkframe import require
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral.bandwidth import Band
-from spkframe_plugins.frontends.cepstral.base import Cepstral
+from spkframe_plugins.frontends.cepstral.base import Cepstral, dct
 from spkframe_plugins.frontends.framing import Framing
-from spkframe_plugins.frontends.spectra import Analyser
+from spkframe_plugins.frontends.spectra import Analyser, mel, triangles
 from spkframe_plugins.frontends.speech import Sound, ratio
 
 FLOOR_DB = -70
@@ -22,7 +22,7 @@ LIVE_DB, EMPTY_DB = 15, 25
 """How far below that stretch a filter is still live, and how far it is empty."""
 EXPONENTS = {"power": 1.0, "magnitude": 0.5}
 SCALES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "mel": lambda hz: np.log1p(hz / 700),
+    "mel": mel,
     "linear": lambda hz: hz,
 }
 
@@ -66,7 +66,11 @@ class Mfcc(Cepstral):
         np.maximum(summaries, ratio(FLOOR_DB) ** exponent, out=summaries)
         logs = np.log(summaries, out=summaries)
         _fill_stopband(logs, sound, bank.passband, decibel=exponent * np.log(ratio(1)))
-        return logs.T @ _dct(self.filters, self.cepstra)
+        return logs.T @ dct(self.filters, self.cepstra)
+
+    @property
+    def _axis_hz(self) -> np.ndarray:
+        return self._bank.peaks_hz
 
     @property
     def _bank(self) -> "_FilterBank":
@@ -101,28 +105,20 @@ class _FilterBank:
         return self.weights.sum(1)
 
     @cached_property
+    def peaks_hz(self) -> np.ndarray:
+        return self.framing.frequencies[self.weights.argmax(1)]
+
+    @cached_property
     def passband(self) -> list[int]:
         """The first filter that peaks in it, and the one after the last."""
-        return self.framing.frequencies[self.weights.argmax(1)].searchsorted(PASSBAND_HZ).tolist()
+        return self.peaks_hz.searchsorted(PASSBAND_HZ).tolist()
 
 
 @cache
 def _filter_bank(framing: Framing, band: Band, filters: int, spacing: str) -> _FilterBank:
-    """Triangles of height 1, evenly spaced on the scale."""
-    scale = SCALES[spacing]
-    low, high = scale(np.array(band))
-    positions = (scale(framing.frequencies) - low) / (high - low) * (filters + 1)
-    distances = abs(positions - np.arange(1, filters + 1)[:, None])
-    return _FilterBank(framing, np.maximum(1 - distances, 0).astype(np.float32))
+    return _FilterBank(framing, triangles(framing, band, filters, SCALES[spacing]))
 
 
 @cache
 def _analyser(bank: _FilterBank, pre_emphasis: float, spectrum: str) -> Analyser:
     return speech.analyser(bank.framing, pre_emphasis, bank.weights, spectrum == "magnitude")
-
-
-@cache
-def _dct(filters: int, cepstra: int) -> np.ndarray:
-    """Filters × (1 + cepstra): the orthonormal DCT-II."""
-    basis = np.cos(np.pi / filters * np.outer(np.arange(filters) + 0.5, np.arange(cepstra + 1)))
-    return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
