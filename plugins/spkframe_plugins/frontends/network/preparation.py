@@ -53,7 +53,9 @@ def _samples(filter_banks: FilterBanks) -> np.ndarray:
     rng, length = np.random.default_rng(0), FRAMING.size + 199 * FRAMING.hop
     echoes = rng.normal(size=length) * np.exp(-np.arange(length) / 1000)
     telephone = abs(np.fft.rfftfreq(length, 1 / FRAMING.rate) - 1850) < 1550
-    conditions = [(0, 1), (0.2, 1), (0, np.fft.rfft(echoes)), (0, telephone)]
+    flat = np.ones(1)
+    conditions: list[tuple[float, np.ndarray]]
+    conditions = [(0, flat), (0.2, flat), (0, np.fft.rfft(echoes)), (0, telephone)]
     items = []
     for voice, (noise, response) in enumerate(conditions * 2):
         samples = speak(voice, 0, length / FRAMING.rate)
