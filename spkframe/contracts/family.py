@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -67,6 +67,8 @@ class Task:
     checkpoints: Checkpointing | None = None
     conditions: tuple[str, ...] = ("clean",)
     """The names of the numbers in `frames.conditions`."""
+    languages: Mapping[str, str] = field(default_factory=dict)
+    """The language of each speaker, by name, where a background corpus has that column."""
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """A generator that depends on the seed and the purpose alone, so resuming repeats it."""

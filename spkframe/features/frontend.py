@@ -51,6 +51,8 @@ class Frontend(Stored, ABC):
     """Turns a recording into frames."""
 
     reads_audio: ClassVar[bool] = True
+    pretrained: ClassVar[bool] = False
+    """Whether its frames are embeddings of the voice, by a network that was trained elsewhere."""
     defaults: ClassVar[dict[str, str]] = {}
     """The options of `model`, `scorer` or `augment` that it takes unless told otherwise."""
 

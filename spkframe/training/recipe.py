@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -34,18 +34,24 @@ from spkframe.recognition.background import Background, Provenance
 from spkframe.recognition.recogniser import Recogniser
 from spkframe.recognition.state import State
 from spkframe.scoring.gallery import Gallery
-from spkframe.scoring.thresholds import check_rate
+from spkframe.scoring.thresholds import ClosedSet, check_rate
 from spkframe.training import impostors
 from spkframe.training.background import as_background
 from spkframe.training.checkpoints import Checkpoints
+from spkframe.training.groups import group_thresholds
 from spkframe.training.held_out import HeldOut
 from spkframe.training.loop import Training, Watch, optimise
+from spkframe.training.voices import Voices
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 """Inside the package in a wheel; beside it in a checkout."""
 SCORER_TRIAL_SECONDS = 0.5
 """Of speech in each of the held-out trials that a scorer learns from."""
+NO_BACKGROUND = ClosedSet(
+    "its network has no background of other voices; make the model again with data.background, "
+    "or with new --background"
+)
 
 
 class Fit(NamedTuple):
@@ -135,6 +141,17 @@ class Recipe:
         augment = self.augment.fit() if frontend.reads_audio else Augmenter()
         return replace(self, frontend=frontend, augment=augment, columns=utterances[0].dimensions)
 
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether it compares a network's embeddings, and so needs only enrol its speakers."""
+        compares = "embeddings" in self.model.capabilities and not self.scorer.learns
+        return self.frontend.pretrained and compares
+
+    def shipped_voices(self) -> Voices | None:
+        """The background that comes with its network, if one does."""
+        path = self.frontend.background() if self.is_pretrained else None
+        return path and Voices.beside(path)
+
     def fit(
         self,
         frames: Frames,
@@ -146,7 +163,9 @@ class Recipe:
 
         `utterances` are those of the background, where they are known.
         """
-        if self.scorer.needs_cohort:
+        if not background and (voices := self.shipped_voices()):
+            background, utterances = voices.frames(), voices.utterances()
+        if self.scorer.needs_cohort or (background and self.is_pretrained):
             require(
                 background,
                 "this scorer needs a cohort of other voices; give data.background, or scorer=tnorm",
@@ -165,7 +184,11 @@ class Recipe:
             return unwatched._fit_uncalibrated(others, background).recogniser.state
 
         state = fit.recogniser.state
-        thresholds = impostors.thresholds_for(state, frames, held_out, refit, self.false_accept)
+        thresholds = (
+            NO_BACKGROUND
+            if self.is_pretrained
+            else impostors.thresholds_for(state, frames, held_out, refit, self.false_accept)
+        )
         return fit._replace(recogniser=Recogniser(replace(state, thresholds=thresholds)))
 
     def fit_background(
@@ -177,8 +200,15 @@ class Recipe:
         """
         began = time.perf_counter()
         learnt, held_out = HeldOut.divide(frames, utterances)
-        fit = replace(self, model=self.model.for_speakers(learnt.names)).fit_model(learnt, others)
+        languages = {each.speaker: each.columns.get("language", "") for each in utterances}
+        recipe = replace(self, model=self.model.for_speakers(learnt.names))
+        fit = recipe.fit_model(learnt, others, languages)
         state = as_background(fit.recogniser.state, learnt, held_out, self.false_accept)
+        if self.is_pretrained and not isinstance(state.thresholds, ClosedSet):
+            rule = group_thresholds(
+                state, held_out.frames, languages, state.thresholds.false_accept
+            )
+            state = replace(state, thresholds=rule)
         return fit._replace(recogniser=Recogniser(state), seconds=time.perf_counter() - began)
 
     def _fit_uncalibrated(self, frames: Frames, background: Frames | None) -> Fit:
@@ -189,7 +219,12 @@ class Recipe:
         state = impostors.with_cohort(state, background) if background else state
         return fit._replace(recogniser=Recogniser(state), seconds=time.perf_counter() - began)
 
-    def fit_model(self, frames: Frames, background: Frames | None = None) -> Fit:
+    def fit_model(
+        self,
+        frames: Frames,
+        background: Frames | None = None,
+        languages: Mapping[str, str] | None = None,
+    ) -> Fit:
         """The model alone: no cohort, no fitted scorer and no thresholds."""
         task = Task.of(
             self.model,
@@ -199,6 +234,7 @@ class Recipe:
             seed=(self.seed,),
             checkpoints=self.checkpoints,
             conditions=("clean", *self.augment.conditions()),
+            languages=languages or {},
         )
         training = optimise(self.algo, task, watch=self.watch)
         voices = len(frames.names) + len(background.names if background else ())

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from spkframe import Stored
-from spkframe_plugins.models.embeddings.scatter import Scatter
+from spkframe_plugins.models.embeddings.scatter import Scatter, language_moments
 
 LEAST_BETWEEN = 0.01
 """Floor of the variance between speakers in any direction, as a share of that within a speaker."""
@@ -38,10 +38,20 @@ class CosineBackend(Backend):
     """Dimensions × dimensions; it multiplies row vectors from the right."""
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, speakers: np.ndarray, shrinkage: float = 0.0) -> Self:
-        """From vectors × dimensions and their labels. A `shrinkage` of 1 only centres."""
+    def fit(
+        cls,
+        vectors: np.ndarray,
+        speakers: np.ndarray,
+        shrinkage: float = 0.0,
+        languages: np.ndarray | None = None,
+    ) -> Self:
+        """From vectors × dimensions and their labels. A `shrinkage` of 1 only centres.
+
+        Given each vector's language, what tells languages apart is damped too: it says little of
+        who speaks, and makes strangers of one language alike.
+        """
         scatter = Scatter.of(vectors, speakers)
-        whitener = inverse_root(scatter.within(shrinkage))
+        whitener = inverse_root(scatter.within(shrinkage) + language_moments(vectors, languages))
         return cls(scatter.centre().astype(np.float32), whitener.astype(np.float32))
 
     def embed(self, vectors: np.ndarray) -> np.ndarray:
@@ -69,9 +79,15 @@ class PldaBackend(Backend):
     between: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, speakers: np.ndarray, shrinkage: float = 0.0) -> Self:
+    def fit(
+        cls,
+        vectors: np.ndarray,
+        speakers: np.ndarray,
+        shrinkage: float = 0.0,
+        languages: np.ndarray | None = None,
+    ) -> Self:
         """From vectors × dimensions and their labels, by matching moments."""
-        whitening = CosineBackend.fit(vectors, speakers, shrinkage)
+        whitening = CosineBackend.fit(vectors, speakers, shrinkage, languages)
         scatter = Scatter.of(whitening.embed(vectors), speakers)
         within = scatter.within(shrinkage)
         root = inverse_root(within)

@@ -1,16 +1,15 @@
 """`model=cosine` and `model=plda`: a speaker is the mean of their embeddings."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from spkframe import Encoder, Family, Frames, Shard, Standardiser, Task, require
-from spkframe.contracts.templates import TemplateModel
+from spkframe import Encoder, Family, Frames, Shard, Standardiser, Task, TemplateModel, require
 from spkframe_plugins.models.embeddings.backends import Backend, CosineBackend, PldaBackend
+from spkframe_plugins.models.embeddings.calls import Widening
 
-MOST_DIMENSIONS = 8192
 MOST_VALUES = 1 << 26
 """Numbers that a back-end learns from; a larger corpus is thinned."""
 
@@ -20,6 +19,7 @@ class Embeddings(TemplateModel):
     """A summary is the sum of an utterance's vectors, and then their number."""
 
     backend: Backend
+    widening: Widening | None
     learnt_from_speakers: bool
     """Whether the back-end was fitted to the enrolled speakers, for want of a background."""
 
@@ -28,7 +28,8 @@ class Embeddings(TemplateModel):
         return self.learnt_from_speakers
 
     def summarise(self, shard: Shard) -> np.ndarray:
-        sums = np.add.reduceat(shard.values, shard.starts, dtype=float)
+        vectors = self.widening(shard) if self.widening else shard.values
+        sums = np.add.reduceat(vectors, shard.starts, dtype=float)
         return np.column_stack([sums, shard.lengths]).astype(np.float32)
 
     def make_templates(self, summaries: np.ndarray) -> np.ndarray:
@@ -53,28 +54,20 @@ class EmbeddingFamily(Family):
     """The back-end is learnt from `data.background` or, with none, from the speakers themselves."""
 
     defaults: ClassVar[dict[str, str]] = {"algo": "none"}
+    fit_backend: ClassVar[Callable[..., Backend]]
 
-    shrinkage: float = 0.5
+    shrinkage: float = 0.8
     """Least share by which covariances are drawn towards a sphere; little data raises it."""
 
     def __post_init__(self) -> None:
         require(0 <= self.shrinkage <= 1, "model.shrinkage must be from 0 to 1")
 
-    @abstractmethod
-    def backend(self, vectors: np.ndarray, speakers: np.ndarray) -> Backend:
-        """Fitted to vectors × dimensions, and the speaker of each."""
-
     @property
     def capabilities(self) -> set[str]:
-        return {"needs no training"}
+        return {"needs no training", "embeddings"}
 
     def encoder(self, frames: Frames) -> Encoder:
         """One scale for all dimensions, and no shift, so that angles stay as they are."""
-        require(
-            frames.dims <= MOST_DIMENSIONS,
-            f"this model takes up to {MOST_DIMENSIONS:,} dimensions, and the vectors have "
-            f"{frames.dims:,}; reduce them",
-        )
         scale = np.abs(frames.sample(1000)).mean(dtype=float) or 1.0
         return Standardiser(np.zeros(frames.dims), np.full(frames.dims, scale))
 
@@ -82,27 +75,29 @@ class EmbeddingFamily(Family):
         others = task.background or task.frames
         step = -(-others.count * others.dims // MOST_VALUES)
         sample = (others.every(step, 0) if step > 1 else others).gather()
-        backend = self.backend(sample.values, sample.speakers.repeat(sample.lengths))
+        widening, speakers = Widening.fit(sample), sample.speakers.repeat(sample.lengths)
+        languages = np.array([task.languages.get(name, "") for name in others.names])
+        backend = type(self).fit_backend(
+            widening(sample) if widening else sample.values,
+            speakers,
+            self.shrinkage,
+            languages[speakers] if any(languages) else None,
+        )
         nobody = np.zeros((0, 1, others.dims + 1), np.float32)
         templates = backend.templates(nobody[:, 0, :-1], nobody[:, 0, -1])
-        model = Embeddings(nobody, templates, backend, task.background is None)
-        sums = np.zeros((len(task.frames.names), *nobody.shape[1:]), np.float32)
-        for speakers, some in task.frames.map(model.pooled):
-            sums[speakers] += some
-        return model.with_summaries(np.arange(len(sums)), sums)
+        model = Embeddings(nobody, templates, backend, widening, task.background is None)
+        return model.with_frames(task.frames)
 
 
 @dataclass
 class Cosine(EmbeddingFamily):
     """The cosine between a test's mean embedding and a speaker's, both centred and whitened."""
 
-    def backend(self, vectors: np.ndarray, speakers: np.ndarray) -> Backend:
-        return CosineBackend.fit(vectors, speakers, self.shrinkage)
+    fit_backend = CosineBackend.fit
 
 
 @dataclass
 class Plda(EmbeddingFamily):
     """The log-likelihood ratio, under PLDA, of a test and an enrolment being one voice."""
 
-    def backend(self, vectors: np.ndarray, speakers: np.ndarray) -> Backend:
-        return PldaBackend.fit(vectors, speakers, self.shrinkage)
+    fit_backend = PldaBackend.fit

@@ -66,6 +66,14 @@ class Scatter:
         return observed - within * np.mean(1 / self.counts)
 
 
+def language_moments(vectors: np.ndarray, languages: np.ndarray | None) -> np.ndarray | float:
+    """The second moment, about the origin, of the mean of each vector's language; 0 if unknown."""
+    if languages is None:
+        return 0.0
+    found = Scatter.of(vectors, languages)
+    return found.means.T * found.counts @ found.means / len(vectors)
+
+
 def shrunk(covariance: np.ndarray, freedom: int, least: float) -> np.ndarray:
     """A sample covariance mixed with a sphere of the same trace, more so the less data it had.
 
