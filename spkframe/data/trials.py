@@ -1,6 +1,7 @@
 """Trial lists: pairs of an enrolment and a test, and perhaps whether they are of one speaker."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -87,17 +88,17 @@ class TrialList:
 
 
 def is_trial_list(path: Path) -> bool:
-    """Whether a path is to be read as trials, and not as a labelled corpus."""
+    """Whether a path is to be read as trials: a file that is no table with a `speaker` column."""
     if not path.is_file() or is_embeddings(path) or path.suffix.lower() == ".csv":
         return False
     first = next((text for text in read_lines(path) if text.strip()), "")
-    return _parsed(first.split()) is not None and "speaker" not in first.lower().split()
+    return "speaker" not in (cell.strip('" ') for cell in re.split(r"[,;\t\n]", first.lower()))
 
 
 def read_trials(
-    path: str | Path,
-    root: str | Path | None = None,
-    enrol: str | Path | None = None,
+    path: str | os.PathLike,
+    root: str | os.PathLike | None = None,
+    enrol: str | os.PathLike | None = None,
     *,
     features: bool = False,
 ) -> TrialList:

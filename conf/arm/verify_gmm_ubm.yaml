@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /model: gmm
+  - override /algo: map
+
+model:
+  kernels: 128
