@@ -59,6 +59,10 @@ class Kernels(Stored, ABC):
     def nudged(self, direction: int) -> Self:
         """These kernels, moved a little one way (+1) or the other (−1): the halves of a split."""
 
+    def marginal(self, view: np.ndarray) -> Kernels | None:
+        """The densities of `frames @ view`, if they are kernels too."""
+        return None
+
     def __len__(self) -> int:
         return len(next(iter(field_values(self).values())))
 
@@ -131,6 +135,9 @@ class DiagonalKernels(Kernels):
     def nudged(self, direction: int) -> Self:
         return replace(self, means=self.means + direction * NUDGE * np.sqrt(self.variances))
 
+    def marginal(self, view: np.ndarray) -> FullKernels:
+        return FullKernels(self.means @ view, view.T * self.variances[:, None] @ view)
+
 
 def diagonal_gradient(count: Any, first: Any, second: Any, mean: Any, variance: Any) -> tuple:
     """The gradient of Σ r log N(x) by the mean and the log variance, from Σr, Σrx and Σrx²."""
@@ -201,6 +208,9 @@ class FullKernels(Kernels):
         variances, axes = np.linalg.eigh(self.covariances)
         widest = axes[:, :, -1] * np.sqrt(variances[:, -1:] * self.dims)
         return replace(self, means=self.means + direction * NUDGE * widest)
+
+    def marginal(self, view: np.ndarray) -> FullKernels:
+        return FullKernels(self.means @ view, view.T @ self.covariances @ view)
 
 
 def clip_eigenvalues(covariances: np.ndarray, floor: float) -> np.ndarray:
