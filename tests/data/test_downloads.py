@@ -120,4 +120,4 @@ def test_a_run_on_librispeech_with_a_downloaded_background(server, shared, monke
     trials = {name: test["trials"] for name, test in outcome.metrics["tests"].items()}
     assert list(trials.items()) == [("other", 626), ("same", 230)]
     assert outcome.metrics["accuracy"] > 0.85 and not outcome.metrics["synthetic"]
-    assert outcome.fit.recogniser.cohort == 30
+    assert outcome.recogniser.info()["background_voices"] == 30
