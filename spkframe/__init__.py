@@ -45,6 +45,7 @@ from spkframe.numerics.weights import floored_weights
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.training.loop import optimise
+from spkframe.training.pretrained import compare, new
 from spkframe.training.recipe import train
 
 __all__ = [
@@ -94,6 +95,7 @@ __all__ = [
     "UnreadableError",
     "cell_moments",
     "clip_eigenvalues",
+    "compare",
     "component",
     "cores",
     "counted",
@@ -108,6 +110,7 @@ __all__ = [
     "log_odds",
     "lookup",
     "nearest_bank",
+    "new",
     "optimise",
     "require",
     "thinned",
