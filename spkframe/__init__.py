@@ -24,6 +24,7 @@ from spkframe.features.encoders import Encoder, Standardiser
 from spkframe.features.engine import Engine
 from spkframe.features.frames import Frames
 from spkframe.features.frontend import Frontend, TimedFrames
+from spkframe.features.narrow import NarrowBand, viewed
 from spkframe.features.shard import Shard, Spans
 from spkframe.features.splits import hold_out
 from spkframe.mixtures.mixture import Mixture
@@ -74,6 +75,7 @@ __all__ = [
     "Migrations",
     "Mixture",
     "Model",
+    "NarrowBand",
     "NoSpeechError",
     "Recogniser",
     "Recording",
@@ -116,5 +118,6 @@ __all__ = [
     "thinned",
     "threaded",
     "train",
+    "viewed",
     "worth_compiling",
 ]

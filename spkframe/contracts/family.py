@@ -14,6 +14,7 @@ from spkframe.contracts.initialiser import Initialiser
 from spkframe.contracts.model import Diagnostics, Model
 from spkframe.features.encoders import Encoder, Standardiser
 from spkframe.features.frames import Frames
+from spkframe.features.narrow import NarrowBand
 
 M = TypeVar("M", bound=Model)
 
@@ -23,6 +24,8 @@ class Family(Stored, ABC, Generic[M]):
 
     defaults: ClassVar[dict[str, str]] = {"algo": "em"}
     """The options of `algo`, and perhaps of `init`, `augment` and `scorer`, that it defaults to."""
+    handles_narrow: ClassVar[bool] = False
+    """Whether its models go by `Shard.narrow` themselves, so that calls need no filling in."""
 
     @property
     @abstractmethod
@@ -69,6 +72,8 @@ class Task:
     """The names of the numbers in `frames.conditions`."""
     languages: Mapping[str, str] = field(default_factory=dict)
     """The language of each speaker, by name, where a background corpus has that column."""
+    narrow_band: NarrowBand | None = None
+    """What a call keeps of a frame, if the front-end can say."""
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """A generator that depends on the seed and the purpose alone, so resuming repeats it."""
@@ -81,10 +86,15 @@ class Task:
         init: Initialiser,
         frames: Frames,
         background: Frames | None = None,
+        narrow_view: np.ndarray | None = None,
         **rest: Any,
     ) -> Task:
         """From frames in the front-end's units."""
         frames, background = frames.with_copies(), background and background.with_copies()
         encoder = family.encoder(frames)
-        background = background and background.encoded(encoder)
-        return cls(family, init, encoder, frames.encoded(encoder), background, **rest)
+        band = None if narrow_view is None else NarrowBand.fit(frames, narrow_view, encoder)
+        frames, background = frames.encoded(encoder), background and background.encoded(encoder)
+        if band and not family.handles_narrow:
+            frames = band.all_to_learn(frames)
+            background = background and band.all_to_learn(background)
+        return cls(family, init, encoder, frames, background, narrow_band=band, **rest)

@@ -66,6 +66,13 @@ class Model(Stored, ABC):
         """Speakers × shared kernels: the weight that each speaker gives to each."""
         return None
 
+    def marginal(self, view: np.ndarray) -> Model | None:
+        """The model of `frames @ view`, whose columns are orthonormal, if it can be worked out.
+
+        Calls are scored by it. Without one, what they lack is filled in as the population has it.
+        """
+        return None
+
     def enrol(self, shard: Shard) -> Self:
         """With the shard's frames added to its speakers; numbers past the last are new speakers.
 

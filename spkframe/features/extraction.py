@@ -183,16 +183,18 @@ def _speech(corpus: Sequence[Utterance], batches: list[_Read], engine: Engine) -
     places[rows] = np.arange(len(rows))
     speakers, origins = _numbered([each.speaker for each in kept]), _origins(kept)
 
-    def frames_of(some: list[_Read]) -> Copies:
+    def frames_of(some: list[_Read], narrow: np.ndarray) -> Copies:
         originals = places[np.concatenate([batch.kept for batch in some])]
-        found = _frames(some, speakers[originals], origins[originals], names, engine)
+        found = _frames(
+            some, speakers[originals], origins[originals], narrow[originals], names, engine
+        )
         if (is_orphan := originals < 0).any():  # the noise in a copy of silence passed for speech
             found = found.select(found.spans.where(~is_orphan))
         return Copies(found, originals[~is_orphan])
 
-    frames = frames_of(clean).frames
+    frames = frames_of(clean, np.zeros(len(rows), bool)).frames
     if degraded := [each for each in batches if each.condition and (places[each.kept] >= 0).any()]:
-        copies = frames_of(degraded)
+        copies = frames_of(degraded, frames.narrow)
         frames = replace(frames, copies=lambda: copies)
     return Speech(kept, frames, silent, rows)
 
@@ -211,6 +213,7 @@ def _frames(
     batches: list[_Read],
     speakers: np.ndarray,
     origins: np.ndarray,
+    of_calls: np.ndarray,
     names: tuple[str, ...],
     engine: Engine,
 ) -> Frames:
@@ -218,6 +221,7 @@ def _frames(
     found = [[each for each in batch.outcomes if isinstance(each, Success)] for batch in batches]
     sizes = np.array([*map(len, found)])
     lengths, seconds, narrow = map(np.array, zip(*chain(*found), strict=True))
+    narrow |= of_calls  # added noise fills a call's empty band, but not with the voice
     traits = traits_of(seconds, np.repeat([batch.condition for batch in batches], sizes), narrow)
     columns = (np.split(column, np.cumsum(sizes)[:-1]) for column in (lengths, speakers, traits))
     shards = engine.place(partial(_shard, engine), [batch.placed for batch in batches], *columns)

@@ -98,6 +98,10 @@ class Frontend(Stored, ABC):
         """
         return self
 
+    def narrow_view(self) -> np.ndarray | None:
+        """Dimensions × fewer: the linear functions of a frame that `narrow` audio keeps, if any."""
+        return None
+
     def background(self) -> Path | None:
         """A model file of no speakers that was learnt on these frames, for use without a corpus."""
         return None

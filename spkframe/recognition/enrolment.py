@@ -45,7 +45,12 @@ def speech_to_enrol(state: State, utterances: Sequence[Utterance]) -> tuple[list
     spoken = {n: frames for n, frames in enumerate(found) if isinstance(frames, TimedFrames)}
     conditions, rows = np.divmod(list(spoken), len(recordings))
     speakers = [places[utterances[row].speaker] for row in rows]
-    return names, state.shard(list(spoken.values()), speakers, conditions.tolist())
+    # Added noise fills a call's empty band, but not with the voice.
+    heard = [
+        frames._replace(narrow=frames.narrow or spoken[row].narrow)
+        for frames, row in zip(spoken.values(), rows, strict=True)
+    ]
+    return names, state.shard(heard, speakers, conditions.tolist())
 
 
 @small_job()

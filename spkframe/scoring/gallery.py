@@ -11,6 +11,7 @@ from spkframe.base.stored import Stored
 from spkframe.contracts.model import Model
 from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.features.frames import Frames
+from spkframe.features.narrow import NarrowBand, viewed
 from spkframe.features.shard import Shard
 from spkframe.numerics.array_tiles import CheapestTiles
 
@@ -44,6 +45,8 @@ class Gallery(Stored):
     """The same, in seconds of speech."""
     norms: np.ndarray | None = None
     """Columns × any number: what the scorer keeps of how each scores the cohort's speech."""
+    narrow_band: NarrowBand | None = None
+    """What calls keep of a frame, for a model that does not see to them itself."""
 
     @classmethod
     def of(cls, model: Model, frames: Frames) -> Self:
@@ -64,9 +67,24 @@ class Gallery(Stored):
     def evidence(self, spoken: Frames | Shard) -> Evidence:
         """Of utterances that are in the model's units."""
         if isinstance(spoken, Shard):
-            return self.evidence_from(self.model.scores(spoken), spoken.lengths, spoken.traits)
-        sums = np.vstack(list(spoken.map(self.model.scores)))
+            return self.evidence_from(self.sums(spoken), spoken.lengths, spoken.traits)
+        sums = np.vstack(list(spoken.map(self.sums)))
         return self.evidence_from(sums, spoken.lengths, spoken.traits)
+
+    def sums(self, shard: Shard) -> np.ndarray:
+        """Utterances × columns: the model's scores, with calls judged on the band they have."""
+        if self.narrow_band is None or not shard.narrow.any():
+            return self.model.scores(shard)
+        if self._marginal is None:
+            return self.model.scores(self.narrow_band.to_score(shard))
+        calls = self._marginal.scores(viewed(shard, self.narrow_band.view))
+        if shard.narrow.all():
+            return calls
+        return np.where(shard.narrow[:, None], calls, self.model.scores(shard))
+
+    @cached_property
+    def _marginal(self) -> Model | None:
+        return self.narrow_band and self.model.marginal(self.narrow_band.view)
 
     def evidence_from(self, sums: np.ndarray, lengths: np.ndarray, traits: np.ndarray) -> Evidence:
         seconds, narrow = traits["seconds"], traits["narrow"]
@@ -89,7 +107,7 @@ class Gallery(Stored):
 
         grown = replace(
             self,
-            model=self.model.enrol(shard),
+            model=self.model.enrol(self.narrow_band.to_learn(shard) if self.narrow_band else shard),
             speakers=(*self.speakers, *newcomers),
             frames=added(self.frames, shard.lengths),
             seconds=added(self.seconds, shard.seconds),
@@ -139,4 +157,6 @@ class Gallery(Stored):
     def _arranged(self, columns: np.ndarray, speakers: tuple[str, ...]) -> Self:
         norms = None if self.norms is None else self.norms[columns]
         model = self.model.only(columns)
-        return type(self)(model, speakers, self.frames[columns], self.seconds[columns], norms)
+        return type(self)(
+            model, speakers, self.frames[columns], self.seconds[columns], norms, self.narrow_band
+        )

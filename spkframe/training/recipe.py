@@ -231,6 +231,7 @@ class Recipe:
             self.init,
             frames,
             background,
+            self.frontend.narrow_view(),
             seed=(self.seed,),
             checkpoints=self.checkpoints,
             conditions=("clean", *self.augment.conditions()),
@@ -246,7 +247,8 @@ class Recipe:
             self.augment,
             provenance=Provenance(self.choices, voices, self.columns, self.synthetic),
         )
-        state = State(shared, Gallery.of(training.model, frames))
+        band = None if self.model.handles_narrow else task.narrow_band
+        state = State(shared, replace(Gallery.of(training.model, frames), narrow_band=band))
         return Fit(Recogniser(state), training, task.frames.clean())
 
     def _fit_with_scorer(self, frames: Frames, background: Frames | None) -> Fit:

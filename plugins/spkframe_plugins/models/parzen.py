@@ -31,6 +31,9 @@ class ParzenWindows(Model):
             np.hstack([shard.score(self._bank(own)) for own in self.patterns]) - common[:, None] / 2
         )
 
+    def marginal(self, view: np.ndarray) -> Model:
+        return replace(self, patterns=tuple(own @ view for own in self.patterns))
+
     def _bank(self, frames: np.ndarray) -> Bank:
         """Without the term in |x|², which is the same for every kernel."""
         bank = nearest_bank(frames[None].astype(float), linear_terms(frames.shape[1]))

@@ -46,6 +46,9 @@ class Codebooks(Model):
     def scores(self, shard: Shard) -> np.ndarray:
         return shard.score(self.bank) - shard.energies[:, None] / 2
 
+    def marginal(self, view: np.ndarray) -> Model:
+        return replace(self, centres=self.centres @ view)
+
     def accumulate(self, shard: Shard) -> Statistics:
         stats = shard.statistics(self.bank)
         return replace(stats, objective=stats.objective - shard.energies.sum() / 2)

@@ -79,6 +79,10 @@ class Chains(Model):
                 sums[row] += forward(logs, self.stay, beliefs)
         return sums
 
+    def marginal(self, view: np.ndarray) -> Model | None:
+        emissions = self.emissions.marginal(view)
+        return emissions and replace(self, emissions=emissions)
+
     def accumulate(self, shard: Shard) -> ChainStatistics:
         from spkframe_plugins.models.schmm.trellis import forward_backward
 
