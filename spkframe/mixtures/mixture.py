@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from spkframe.base.errors import require
+from spkframe.base.text import counted
 from spkframe.contracts.model import Diagnostic, Diagnostics, Model
 from spkframe.features.frames import Frames
 from spkframe.features.shard import Shard
@@ -130,10 +131,10 @@ class Mixture(Model):
             natural[rows] = changed
         vars(updated)["natural"] = natural  # or the cached property would work out every row again
         gain = (moments * change).sum() + (stats.counts * np.log(weights / self.weights)).sum()
-        updated, reseeded = updated._reseeding(rows[moments[:, 0] < EMPTY])
+        updated, reseeded = updated.reseeded(rows[moments[:, 0] < EMPTY])
         return updated, {"delta_q": gain / stats.counts.sum(), "reseeded": reseeded}
 
-    def _reseeding(self, empty: np.ndarray) -> tuple[Self, int]:
+    def reseeded(self, empty: np.ndarray) -> tuple[Self, int]:
         """Put each empty kernel beside the busiest of its group, with half of its weight."""
         if not len(empty):
             return self, 0
@@ -162,6 +163,26 @@ class Mixture(Model):
             self, kernels=kernels, weights=self.weights[speakers], counts=self.counts[speakers]
         )
 
+    def merged(self, source: int, target: int) -> Self:
+        """Each private kernel of the source gives its statistics to the target's nearest."""
+        require(
+            self.kernels.independent or not self.private,
+            "this model's speakers share one covariance, so it cannot merge two; retrain it",
+        )
+        counts, kernels = self.counts.copy(), self.kernels
+        counts[target, : self.shared] += counts[source, : self.shared]
+        if self.private:
+            places = np.arange(self.shared, self.places)
+            given, kept = (places + speaker * self.private for speaker in (source, target))
+            arriving = counts[source, places, None] * kernels[given].expected
+            fits = kernels[given].expected @ self.natural[kept].T
+            nearest = (fits + np.log(self.weights[target, places])).argmax(1)
+            moments = counts[target, places, None] * kernels[kept].expected
+            np.add.at(moments, nearest, arriving)
+            counts[target, places] = moments[:, 0]
+            kernels = kernels.replacing(kept, self.kernels_from(moments, kept))
+        return replace(self, kernels=kernels).with_counts(counts)
+
     def enrol(self, shard: Shard) -> Self:
         require(
             self.kernels.independent or not self.private,
@@ -184,13 +205,15 @@ class Mixture(Model):
         kernels, frames = self.kernels[: self.shared], shard.values
         require(
             len(frames) >= self.private,
-            f"{len(frames)} frames of speech are too few for {self.private} kernels; add audio",
+            f"{self.private} kernels need more than {counted(len(frames), 'frame')} of speech; "
+            "add audio",
         )
         if self.private:
             spread = frames[np.linspace(0, len(frames) - 1, self.private).astype(int)]
             moments = cell_moments(frames, lloyd(frames, spread), kernels.terms)
             kernels = kernels.joined([kernels, self.kernels.estimate(moments, self.variance_floor)])
-        return replace(self, kernels=kernels).with_counts(np.zeros((1, self.places)))
+        even = np.full((1, self.places), 1 / self.places)
+        return replace(self, kernels=kernels, weights=even).with_counts(np.zeros_like(even))
 
     def _refined(self, shard: Shard) -> Self:
         """EM on one speaker's new frames and stored statistics, with the shared kernels frozen."""

@@ -66,8 +66,7 @@ class MixtureFamily(Family):
         if shared:
             groups.append(cell_moments(*pooled_centres(task, shared), kind.terms)[None])
         if private:
-            own = [cell_moments(*each, kind.terms) for each in speaker_centres(task, private)]
-            groups.append(np.stack(own))
+            groups.append(self.private_moments(task, private, kind.terms))
         moments = np.concatenate([group.reshape(-1, len(kind.terms)) for group in groups])
         shares = [group[..., 0] / group[..., 0].sum(1, keepdims=True) for group in groups]
         counts = np.hstack(
@@ -76,6 +75,10 @@ class MixtureFamily(Family):
         kernels = kind.estimate(moments, self.kernel_floor)
         model = Mixture(kernels, shared, counts, counts, self.weight_floor, self.kernel_floor)
         return self.specialised(task, model).with_counts(counts)
+
+    def private_moments(self, task: Task, count: int, terms: np.ndarray) -> np.ndarray:
+        """Speakers × private kernels × terms, to start from."""
+        return np.stack([cell_moments(*each, terms) for each in speaker_centres(task, count)])
 
     def population(self, task: Task) -> Task:
         """The training of the background model of `algo=map`."""

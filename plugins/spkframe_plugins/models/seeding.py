@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from spkframe import Task, require
+from spkframe.base.errors import listed
+from spkframe.base.text import counted
 
 MOST_KERNELS = 16_384
 SAMPLE = 1 << 17
@@ -25,24 +27,25 @@ def pooled_centres(task: Task, count: int) -> tuple[np.ndarray, np.ndarray]:
     return sample, task.init.centres(sample, count, task.rng())
 
 
-def speaker_centres(task: Task, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The same for each speaker in turn."""
-    frames = task.frames
+def speaker_centres(task: Task, count: int | np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A sample of each speaker's frames, and its centres. `count` is everyone's, or each one's."""
+    frames, most = task.frames, int(np.max(count))
+    counts = np.broadcast_to(count, len(frames.names)).tolist()
     short = [
-        f"{name} ({n})"
-        for name, n in zip(frames.names, frames.per_speaker, strict=True)
-        if n < count
+        f"{name} ({own})"
+        for name, own, needed in zip(frames.names, frames.per_speaker, counts, strict=True)
+        if own < needed
     ]
     require(
         not short,
-        f"too few frames of speech for {count} kernels: {', '.join(short)}; "
+        f"too few frames of speech for {counted(most, 'kernel')}: {listed(short)}; "
         "add audio or use fewer kernels",
     )
-    limit = max(SAMPLE // len(frames.names), 256 * count)
+    limit = max(SAMPLE // len(frames.names), 256 * most)
     together = max(1, 4 * SAMPLE // min(limit, frames.per_speaker.max()))
     for first in range(0, len(frames.names), together):
         speakers = range(first, min(first + together, len(frames.names)))
         for speaker, sample in zip(
             speakers, frames.samples_by_speaker(speakers, limit), strict=True
         ):
-            yield sample, task.init.centres(sample, count, task.rng(speaker))
+            yield sample, task.init.centres(sample, counts[speaker], task.rng(speaker))

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,16 +15,20 @@ from spkframe import (
     Statistics,
     Task,
     Tiles,
+    cell_moments,
     field_values,
     floored_weights,
     require,
 )
+from spkframe.base.errors import listed
 from spkframe.contracts.model import Diagnostic
 from spkframe_plugins.models.mixtures import GaussianFamily
-from spkframe_plugins.models.seeding import check_count
+from spkframe_plugins.models.seeding import check_count, speaker_centres
 
 BLEND_SAMPLE = 2048
 """Frames that stand for all speakers in `beta_rule=kernels`."""
+VACANT = 1e-300
+"""The weight of a place that a speaker does not use. Zero has no logarithm."""
 
 
 @dataclass(frozen=True)
@@ -93,32 +98,68 @@ class SigmaMixture(Mixture):
         }
 
 
+@dataclass(frozen=True)
+class UnevenMixture(SigmaMixture):
+    """Speakers with fewer private kernels than the most leave their last places vacant."""
+
+    @property
+    def vacant(self) -> np.ndarray:
+        """Speakers × places."""
+        return self.weights == VACANT
+
+    @property
+    def _unused(self) -> np.ndarray:
+        """The rows of `kernels` that lie in vacant places."""
+        return self.shared + np.flatnonzero(self.vacant[:, self.shared :])
+
+    @property
+    def size(self) -> int:
+        used = np.delete(self.rows(range(self.places)), self._unused)
+        return self.kernels[used].size + int((~self.vacant).sum()) - len(self.weights)
+
+    def weights_from(self, counts: np.ndarray) -> np.ndarray:
+        weights, filled = np.full(counts.shape, VACANT), (~self.vacant).sum(1)
+        for places in np.unique(filled):
+            alike = filled == places
+            weights[alike, :places] = super().weights_from(counts[alike, :places])
+        return weights
+
+    def reseeded(self, empty: np.ndarray) -> tuple[Self, int]:
+        return super().reseeded(np.setdiff1d(empty, self._unused))
+
+
 @dataclass
 class SigmaPnn(GaussianFamily):
     """`shared` kernels for everyone, and `private` ones for each speaker."""
 
     shared: int = 16
-    private: int = 16
+    private: Any = 16
+    """One number for all; or a list, in the order of the sorted names; or a mapping by name."""
     sigma: float = 1.0
     beta_max: float = 0.9
     beta_rule: str = "weights"
 
     def __post_init__(self) -> None:
         check_count("shared", self.shared, least=0)
-        check_count("private", self.private, least=0)
+        require(
+            self.private_counts and all(isinstance(n, Integral) for n in self.private_counts),
+            "model.private takes a whole number, or a list or mapping with one for each speaker",
+        )
+        for count in self.private_counts:
+            check_count("private", count, least=0)
         require(
             self.sigma == 0 or 1e-6 <= self.sigma <= 1e6,
             "model.sigma must be 0, or from 1e-6 to 1e6",
         )
         require(
-            sum(self.layout),
-            "the model has no kernels; raise model.shared, or model.private and model.sigma",
+            self.shared or (self.sigma and all(self.private_counts)),
+            "a speaker has no kernels; raise model.shared, or model.private and model.sigma",
         )
         require(
             self.beta_rule in ("weights", "kernels"), "model.beta_rule must be weights or kernels"
         )
         least = (
-            self.private * self.weight_floor
+            self.layout[1] * self.weight_floor
             if self.beta_rule == "weights" and all(self.layout)
             else 0
         )
@@ -129,13 +170,57 @@ class SigmaPnn(GaussianFamily):
         super().__post_init__()
 
     @property
+    def private_counts(self) -> list[int]:
+        """The numbers in `private`, whichever form it has."""
+        if isinstance(self.private, Mapping):
+            return list(self.private.values())
+        return list(self.private) if isinstance(self.private, list | tuple) else [self.private]
+
+    @property
+    def is_uneven(self) -> bool:
+        return bool(self.sigma) and len(set(self.private_counts)) > 1
+
+    @property
     def layout(self) -> tuple[int, int]:
-        return self.shared, self.private if self.sigma else 0
+        return self.shared, max(self.private_counts) if self.sigma else 0
+
+    @property
+    def capabilities(self) -> set[str]:
+        """Only EM knows to leave a place vacant."""
+        found = super().capabilities
+        return found & {"statistics", "gaussian tiles"} if self.is_uneven else found
+
+    def for_speakers(self, names: tuple[str, ...]) -> Self:
+        if isinstance(self.private, Integral):
+            return self
+        keys = self.private if isinstance(self.private, Mapping) else names
+        given = dict(zip(map(str, keys), self.private_counts, strict=False))
+        require(
+            len(self.private) == len(names) and given.keys() == set(names),
+            f"model.private needs a number for each speaker, and no other: {listed(names)}",
+        )
+        return replace(self, private=given)
+
+    def _counts_of(self, task: Task) -> np.ndarray:
+        """The private kernels of each of the task's speakers."""
+        if not isinstance(self.private, Mapping):
+            return self.for_speakers(task.frames.names)._counts_of(task)
+        return np.array([self.private[name] for name in task.frames.names])
+
+    def private_moments(self, task: Task, count: int, terms: np.ndarray) -> np.ndarray:
+        if not self.is_uneven:
+            return super().private_moments(task, count, terms)
+        centres = speaker_centres(task, self._counts_of(task).clip(1))
+        # A vacant place holds a copy of a kernel, which is never used.
+        return np.stack([np.resize(cell_moments(*c, terms), (count, len(terms))) for c in centres])
 
     def specialised(self, task: Task, model: Mixture) -> Mixture:
         beta = self.beta_max if all(self.layout) else 1.0
         blends = self.beta_rule == "kernels" and beta < 1
-        return SigmaMixture(
+        if self.is_uneven:
+            vacant = np.arange(model.places) >= self.shared + self._counts_of(task)[:, None]
+            model = replace(model, weights=np.where(vacant, VACANT, 1.0))
+        return (UnevenMixture if self.is_uneven else SigmaMixture)(
             **field_values(model),
             sigma=self.sigma,
             private_cap=1.0 if blends else beta,
