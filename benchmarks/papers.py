@@ -5,14 +5,16 @@
 
 import csv
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from common import CORPORA, DATA, SPKFRAME, call, print_header, print_row
 
-from spkframe import component, load
+from spkframe import Recogniser, component, load
 from spkframe.data.corpus import read_corpus
-from spkframe.runs.sweep import Job, Sweep
+from spkframe.runs.comparison import Job, Resampled, resampled_accuracy
+from spkframe.runs.sweep import Sweep
 
 PHRASES = [f"data.train={DATA}/phrases/all.csv"]
 CHAPTERS = [
@@ -48,36 +50,17 @@ DIFFERENCES = [
 
 def jobs(folder: Path, settings: str) -> list[Job]:
     wanted = dict(each.split("=") for each in settings.split()).items()
-    return [
-        job
-        for group in Sweep.at(folder).groups().values()
-        for job in group
-        if wanted <= job.overrides.items()
-    ]
+    return [job for job in Sweep.at(folder).jobs() if wanted <= job.overrides.items()]
 
 
-def by_speaker(chosen: list[Job]) -> np.ndarray:
-    """Speakers × (right answers, trials) of the first test."""
-    trials = [trial for job in chosen for trial in job.predictions()]
-    trials = [trial for trial in trials if trial["test"] == trials[0]["test"]]
-    speakers = np.unique([trial["speaker"] for trial in trials], return_inverse=True)[1]
-    return np.column_stack(
-        [np.bincount(speakers, [int(trial["correct"]) for trial in trials]), np.bincount(speakers)]
-    )
+def accuracy_of(chosen: list[Job]) -> Resampled:
+    return resampled_accuracy([trial for job in chosen for trial in job.predictions()])
 
 
 def difference(folder: Path, first: str, second: str) -> str:
     """In points of accuracy, with a 95% interval from resampling the speakers in pairs."""
-    tables = np.array([by_speaker(jobs(folder, settings)) for settings in (first, second)])
-    count = tables.shape[1]
-    drawn = np.vstack(
-        [np.arange(count), np.random.default_rng(0).integers(count, size=(4000, count))]
-    )
-    right, trials = np.moveaxis(tables[:, drawn].sum(2), -1, 0)
-    points = 100 * np.subtract(*(right / trials))
-    return "{:+.1f} ({:+.1f} to {:+.1f})".format(
-        points[0], *np.quantile(points[1:], [0.025, 0.975])
-    )
+    ours, theirs = (accuracy_of(jobs(folder, settings)) for settings in (first, second))
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*np.multiply(100, ours.less(theirs)))
 
 
 def gem_against_em(folder: Path) -> None:
@@ -104,12 +87,12 @@ def without_the_network(folder: Path) -> None:
     for size in (10, 25, 50, 100):
         chosen, right = jobs(folder, f"arm=gmm_linear vars.size={size}"), []
         for job in chosen:
-            model = load(job.folder / "model.spk")
-            model.scorer = component("scorer", "bayes")
+            state = load(job.folder / "model.spk").state
+            background = replace(state.background, scorer=component("scorer", "bayes"))
+            model = Recogniser(replace(state, background=background))
             named = model.identify_all([utterance.recording for utterance in tests])
             right += [a.speaker == b.speaker for a, b in zip(named, tests, strict=True)]
-        hits, trials = by_speaker(chosen).sum(0)
-        print_row([size, f"{100 * hits / trials:.1f}", f"{100 * np.mean(right):.1f}"])
+        print_row([size, f"{100 * accuracy_of(chosen).value:.1f}", f"{100 * np.mean(right):.1f}"])
 
 
 def main(root: Path) -> None:
@@ -138,7 +121,7 @@ def main(root: Path) -> None:
         )
         for row in rows:
             accuracy, low, high, same, train = (
-                f"{100 * float(row[key]):.1f}" if key in row else ""
+                f"{100 * float(row[key]):.1f}" if row.get(key) else ""
                 for key in (
                     "accuracy",
                     "accuracy_low",

@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -28,6 +29,7 @@ from spkframe.runs.help import help_text
 from spkframe.runs.job import Run
 from spkframe.runs.logbook import Entry
 from spkframe.runs.provenance import origin, without_password
+from spkframe.runs.sharing import Sharing
 from spkframe.runs.sweep import Sweep
 from spkframe.training.recipe import CONF, Recipe
 
@@ -118,31 +120,53 @@ def _past_hydra() -> Iterator[None]:
         raise _Refusal(error) from None
 
 
-def _job(config: DictConfig) -> float:
+def _job(config: DictConfig) -> float | None:
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         return _sweep_job(config)
     with _past_hydra():
         return _run_of(config, None, origin(SweepStart.arguments, _working_folder())).alone()
 
 
-def _sweep_job(config: DictConfig) -> float:
-    """A job that is refused scores nothing, and the sweep names it at its end."""
+def _sweep_job(config: DictConfig) -> float | None:
     context = HydraConfig.get()
-    sweep = Sweep.at(_working_folder() / context.sweep.dir)
-    overrides, objective, refusal = settings_in(context.overrides.task), 0.0, None
+    sweep, overrides = (
+        Sweep.at(_working_folder() / context.sweep.dir),
+        settings_in(context.overrides.task),
+    )
+    job = Job(Path(context.runtime.output_dir), overrides, context.job.num, None)
     try:
         varied = name_of({key: value for key, value in overrides.items() if key not in sweep.fixed})
         run = _run_of(config, varied, sweep.origin)
-        if not sweep.can_log:
-            run = replace(run, tracking=replace(run.tracking, enabled=False))
-        objective = run.in_sweep(sweep.folder, sweep.key)
     except (SpkframeError, OmegaConfBaseException) as error:
-        refusal = str(explained(error))
-    finally:
-        if not SweepStart.begun:  # a launcher's worker, which may be stopped once it returns
+        sweep.join(job._replace(refusal=str(explained(error))))
+        return 0.0
+    if not SweepStart.begun:  # in a launcher's worker, which may be stopped once it returns
+        try:
+            return sweep.do(job, run, Sharing())
+        finally:
             side.wait()
-    sweep.join(Job(Path(context.runtime.output_dir), overrides, context.job.num, refusal))
-    return objective
+    work = partial(sweep.do, job, run, SweepStart.begun.sharing)
+    if not _can_wait(context, run):
+        return work()
+    SweepStart.begun.waiting.append((work, run.data))
+    return None
+
+
+def _can_wait(context: Any, run: Run) -> bool:
+    """Whether nothing of Hydra's needs the job's result, so that it can be run with the others."""
+    choices, job = context.runtime.choices, context.job
+    is_plain = choices["hydra/launcher"] == choices["hydra/sweeper"] == "basic"
+    has_hooks = job.chdir or job.env_set or len(context.callbacks) > 1
+    return is_plain and not has_hooks and choices["engine"] == "local" and not run.data.trials
+
+
+class Begun(NamedTuple):
+    """A sweep, in the process that launches it."""
+
+    sweep: Sweep
+    entry: Entry
+    sharing: Sharing
+    waiting: list[tuple[Callable[[], object], Data]]
 
 
 class SweepStart(Callback):
@@ -150,7 +174,7 @@ class SweepStart(Callback):
 
     arguments: ClassVar[list[str]] = []
     """As they were typed."""
-    begun: ClassVar[tuple[Sweep, Entry] | None] = None
+    begun: ClassVar[Begun | None] = None
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         with _past_hydra():
@@ -167,7 +191,8 @@ class SweepStart(Callback):
                 name = f"{experiment}: {name}"
             sweep = Sweep.begin(here / settings.sweep.dir, fixed, origin(self.arguments, here))
             is_local = settings.runtime.choices["hydra/launcher"] == "basic"
-            SweepStart.begun = sweep, sweep.logged(tracking, tracking.name or name, is_local)
+            entry = sweep.logged(tracking, tracking.name or name, is_local)
+            SweepStart.begun = Begun(sweep, entry, Sharing(), [])
 
 
 def _refuse_stored_study(sweeper: DictConfig) -> None:
@@ -209,13 +234,15 @@ def _launch(flags: list[str], arguments: list[str]) -> None:
     status, here = "KILLED", Path.cwd()
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
+        if SweepStart.begun:
+            SweepStart.begun.sharing.run(SweepStart.begun.waiting)
         status = "FINISHED"
     except Exception:
         status = "FAILED"
         raise
     finally:
         if SweepStart.begun:
-            (sweep, entry), SweepStart.begun = SweepStart.begun, None
+            (sweep, entry, *_), SweepStart.begun = SweepStart.begun, None
             os.chdir(here)
             sweep.end(entry, status, _shown(sweep.folder))
 

@@ -1,9 +1,10 @@
 """Training and scoring the folds of a run."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,22 +37,39 @@ class Outcome:
         return self.trials.get(next(iter(self.metrics["tests"])), [])
 
 
-def evaluate(recipe: Recipe, data: Data, corpora: Corpora) -> Outcome:
-    recipe = recipe.fitted_to(corpora.train)
-    conditions = {name: condition(name, recipe.augment) for name in data.conditions}
+class Heard(NamedTuple):
+    """A run's corpora as frames, and the parts of its recipe that reading them settled."""
+
+    recipe: Recipe
+    speech: list[Speech | None]
+    """Of training, the background, the strangers, and then each test."""
+
+
+def hear(recipe: Recipe, data: Data, corpora: Corpora) -> Heard:
     require(
-        recipe.frontend.reads_audio or not conditions,
+        recipe.frontend.reads_audio or not data.conditions,
         "data.conditions degrades audio, and this front-end reads features; drop it",
     )
-    read = partial(
-        extract,
-        frontend=recipe.frontend,
-        engine=recipe.engine,
-        skip_unreadable=data.skip_unreadable,
-        cache=data.cache,
-    )
+    for name in data.conditions:
+        condition(name, recipe.augment)  # a misspelt one is refused before any work
+    recipe = recipe.fitted_to(corpora.train)
     lists = [corpora.train, corpora.background, corpora.strangers, *corpora.tests.values()]
-    speech = read(lists, augmenter=recipe.augment, augmented=2)
+    return Heard(recipe, _reader(recipe, data)(lists, augmenter=recipe.augment, augmented=2))
+
+
+def _reader(recipe: Recipe, data: Data) -> Callable[..., list[Speech | None]]:
+    options = {"skip_unreadable": data.skip_unreadable, "cache": data.cache}
+    return partial(extract, frontend=recipe.frontend, engine=recipe.engine, **options)
+
+
+def evaluate(recipe: Recipe, data: Data, corpora: Corpora, heard: Heard | None = None) -> Outcome:
+    """`heard` may be that of another run with this front-end, augmenter and data."""
+    settled, speech = heard or hear(recipe, data, corpora)
+    recipe = replace(
+        recipe, frontend=settled.frontend, augment=settled.augment, columns=settled.columns
+    )
+    conditions = {name: condition(name, recipe.augment) for name in data.conditions}
+    read = _reader(recipe, data)
     train, background, strangers, *tests = speech
     assert train
     named = dict(zip(corpora.tests, filter(None, tests), strict=True))
@@ -101,7 +119,10 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora) -> Outcome:
 
 
 def _under(
-    conditions: dict[str, Transform], items: Items | None, read: Any, prefix: str = ""
+    conditions: dict[str, Transform],
+    items: Items | None,
+    read: Callable[..., list],
+    prefix: str = "",
 ) -> dict[str, Items]:
     """The items as they are heard in each condition, by its name."""
     if not (items and conditions):

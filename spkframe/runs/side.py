@@ -20,22 +20,23 @@ from typing import Any
 
 _process: subprocess.Popen | None = None
 _has_work = False
-_sending = threading.Lock()
+_sending = threading.RLock()
 
 
 def start(*warm_up: Callable[[], object]) -> None:
     """Have the process running. Nobody waits for the `warm_up` tasks unless others follow."""
     global _process
-    if _process is None:
-        _process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the run, whose end this must record
-        )
-        for function in warm_up:
-            _write(function, (), answers=False)
+    with _sending:
+        if _process is None:
+            _process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # Ctrl-C is for the run, whose end this must record
+            )
+            for function in warm_up:
+                _write(function, (), answers=False)
 
 
 def send(function: Callable[..., object], *arguments: Any) -> None:
@@ -67,19 +68,23 @@ def wait() -> None:
 
 
 def stop() -> None:
-    """End the process, after all that was sent."""
+    """End the process, after all that was sent. What a job that is left behind sends is lost."""
     global _process, _has_work
-    process, had_work, _process, _has_work = _process, _has_work, None, False
-    if process:
-        if not had_work:
-            process.kill()
-        process.communicate()
+    if _process:
+        assert _process.stdin
+        if not _has_work:
+            _process.kill()
+        with _sending, suppress(OSError):
+            _process.stdin.close()
+        with _process:
+            _process.wait()
+        _process, _has_work = None, False
 
 
 def _write(function: Callable[..., object], arguments: tuple, answers: bool) -> None:
     assert _process and _process.stdin
     task = pickle.dumps((function, arguments, answers))
-    with _sending, suppress(OSError):  # a run outlives this process
+    with _sending, suppress(OSError, ValueError):  # the process has died, or is being stopped
         pickle.dump(task, _process.stdin)
         _process.stdin.flush()
 

@@ -8,13 +8,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spkframe.base.errors import listed, require
+from spkframe.base.errors import SpkframeError, listed, require
 from spkframe.base.files import replacing
 from spkframe.base.text import printable
 from spkframe.runs import comparison, figures, logbook, results, resume, side
 from spkframe.runs.comparison import Job
+from spkframe.runs.job import Run
 from spkframe.runs.logbook import Entry, Outputs
 from spkframe.runs.provenance import RECORD
+from spkframe.runs.sharing import Sharing
 from spkframe.runs.tracking import Tracking
 
 MARK, MEMBERSHIP, TABLE = "sweep.json", "job.json", "comparison.csv"
@@ -62,6 +64,18 @@ class Sweep:
             elif not side.ask(logbook.begin, entry):
                 replace(self, can_log=False).marked()
         return entry
+
+    def do(self, job: Job, run: Run, sharing: Sharing) -> float:
+        """Run a job. One that is refused scores nothing, and is named at the sweep's end."""
+        if not self.can_log:
+            run = replace(run, tracking=replace(run.tracking, enabled=False))
+        objective = 0.0
+        try:
+            objective = run.in_sweep(self.folder, self.key, sharing)
+        except SpkframeError as error:
+            job = job._replace(refusal=str(error))
+        self.join(job)
+        return objective
 
     def join(self, job: Job) -> None:
         results.write_text(job.folder / MEMBERSHIP, json.dumps([self.token, *job[1:]]))
