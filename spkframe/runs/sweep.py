@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shlex
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -100,8 +101,9 @@ class Sweep:
         finally:
             if status == "FINISHED":
                 resume.clear_shelf(self.folder)
-            else:
-                print(printable(f"To go on from here, add hydra.sweep.dir={shown}"), flush=True)
+            elif status == "KILLED":
+                setting = shlex.quote(f"hydra.sweep.dir={shown}")
+                print(printable(f"To go on from here, run it again with {setting}"), flush=True)
             status = "FAILED" if refused and status == "FINISHED" else status
             outputs = Outputs([*files, self.folder / MARK])
             if entry.tracking.enabled and (lines := side.ask(logbook.end, entry, status, outputs)):

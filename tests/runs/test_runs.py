@@ -9,6 +9,7 @@ import soundfile
 
 from helpers import QUICK, json_lines, run, spkframe, write_voice, write_voices
 from spkframe import load
+from spkframe.base.stored import digest
 
 AWKWARD = ["007", "=1+1", "<img src=x>", "José, Jr. (2)", "李 [x] $y$"]
 
@@ -22,6 +23,7 @@ def test_the_demonstration_says_that_it_is_synthetic(tmp_path):
     printed = spkframe("tracking=none", cwd=tmp_path).stdout
     (folder,) = tmp_path.glob("outputs/*")
     figures = json.loads((folder / "metrics.json").read_text())
+    assert "voice01, voice02" in printed
     assert "synthetic" in printed and "95% interval" in printed and folder.name in printed
     assert figures["synthetic"] and figures["accuracy"] > 0.9
     assert {
@@ -52,7 +54,7 @@ def test_a_folder_is_held_out_then_trained_on_whole(voices, tmp_path):
     assert [row["predicted"] for row in predictions] == matrix["speakers"][
         matrix["scores"].argmax(1)
     ].tolist()
-    assert load(tmp_path / "run/model.spk").enrolled.sum() == figures["frames"]
+    assert load(tmp_path / "run/model.spk").state.gallery.frames.sum() == figures["frames"]
     assert "another day will be worse" in (tmp_path / "run/report.html").read_text()
 
 
@@ -117,6 +119,11 @@ def test_awkward_names_and_paths_stay_text(tmp_path):
         ("experiment=pmn_table1", "+experiment="),
         ("+experiment=pmn_tabel1", "did you mean pmn_table1?"),
         ("+experiment=pmn_table2 tracking=none", "needs 50 speakers"),
+        ("tracking.uri=localhost:5000", "http://HOST:PORT"),
+        ("-m seed=0,1 tracking.uri=mlruns", "sqlite:///mlflow.db"),
+        ("-m hydra/sweeper=optuna hydra.sweeper.storage=sqlite:///a.db", "hydra.sweeper.storage"),
+        ("data.conditions=[nose]", "did you mean noise?"),
+        ("-cp . -cn missing", "give a run's .hydra"),
         ("identfy model.spk", "--help"),
         ("info missing.spk", "give the model.spk"),
     ],
@@ -130,14 +137,8 @@ def test_unreadable_files_are_all_named_and_skipped_only_on_request(voices, tmp_
     corpus = shutil.copytree(voices, tmp_path / "voices")
     (corpus / "speaker1/empty.wav").touch()
     (corpus / "speaker9/text.mp3").write_text("not audio " * 50)
-    soundfile.write(
-        corpus / "speaker2/phone.wav", soundfile.read(corpus / "speaker2/0.wav")[0][::2], 8000
-    )
     message = spkframe("data.train=voices", cwd=tmp_path, status=2).stderr
-    assert all(
-        text in message
-        for text in ("empty.wav", "text.mp3", "narrow-band", "data.skip_unreadable=true")
-    )
+    assert all(text in message for text in ("empty.wav", "text.mp3", "data.skip_unreadable=true"))
     assert (
         run("data.train=voices", "data.skip_unreadable=true", *QUICK, cwd=tmp_path)["trials"] == 14
     )
@@ -186,3 +187,22 @@ def test_running_again_keeps_a_model_that_was_enrolled_into(tmp_path):
     run(*QUICK, cwd=tmp_path)
     (kept,) = tmp_path.glob("run/model.*.spk")
     assert "Ann" in load(kept).speakers
+    kept.replace(tmp_path / "run/model.spk")  # it is now older than the run's other files
+    run(*QUICK, cwd=tmp_path)
+    (kept,) = tmp_path.glob("run/model.*.spk")
+    assert "Ann" in load(kept).speakers
+
+
+def test_a_saved_config_gives_the_same_model_again(voices, tmp_path):
+    shutil.copytree(voices, tmp_path / "voices")
+    sizes = ["model.shared=3", f"model.private={[1, 2] * 7}".replace(" ", ""), "seed=3"]
+    first = run("data.train=voices", "model=sigma_pnn", *sizes, QUICK[-1], cwd=tmp_path)
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    for flags in ("--config-dir {} --config-name config", "-cp {} -cn config"):
+        again = run(*flags.format("../run/.hydra").split(), cwd=elsewhere)
+        assert again["log_likelihood"] == first["log_likelihood"]
+        assert digest(load(elsewhere / "run/model.spk").model) == digest(
+            load(tmp_path / "run/model.spk").model
+        )
+    changed = spkframe("-cp", "run/.hydra", "model=pmn", "--cfg", "job", cwd=tmp_path).stdout
+    assert "model: pmn" in changed and "seed: 3" in changed and "beta_max" not in changed

@@ -4,8 +4,9 @@ import json
 import numpy as np
 import pytest
 
-from helpers import spkframe, write_voice
+from helpers import QUICK, run, spkframe, write_voice, write_voices
 from spkframe import load
+from spkframe.base.stored import digest
 
 
 def rows(path):
@@ -40,9 +41,39 @@ def test_a_sweep_ends_with_one_table(voices, launcher, tmp_path):
         np.reshape(accuracies, (2, 2)).mean(1)
     )
     assert printed.count("accuracy (95%)") == 1
-    assert all(
-        (tmp_path / "sweep" / name).stat().st_size for name in ("comparison.png", "convergence.png")
-    )
+    assert "from best" in printed and "EER" in printed
+    for name in ("comparison", "convergence", "det"):
+        assert (tmp_path / f"sweep/{name}.png").stat().st_size
+        assert (tmp_path / f"sweep/{name}.pdf").read_bytes().startswith(b"%PDF")
+    if launcher == "basic":  # its jobs share frames and starts, and may run side by side
+        run(
+            f"data.train={voices}",
+            "model=pmn",
+            "algo=gem",
+            "model.kernels=8",
+            "seed=1",
+            QUICK[-1],
+            cwd=tmp_path,
+        )
+        alone, swept = (load(tmp_path / each / "model.spk").model for each in ("run", "sweep/3"))
+        assert digest(alone) == digest(swept)
+
+
+def test_a_sweep_that_is_run_again_redoes_only_what_has_changed(tmp_path):
+    write_voices(tmp_path / "voices", "abc", takes=2)
+
+    def skipped(seeds):
+        arguments = ["data.train=voices", *QUICK[::2], "model.kernels=2,3", f"seed={seeds}"]
+        done = spkframe("-m", *arguments, "tracking=none", "hydra.sweep.dir=sweep", cwd=tmp_path)
+        return done.stdout.count("done before")
+
+    assert skipped("0") == 0
+    model = (tmp_path / "sweep/1/model.spk").read_bytes()
+    assert skipped("0,1") == 2
+    assert (tmp_path / "sweep/2/model.spk").read_bytes() == model
+    assert [row["seeds"] for row in rows(tmp_path / "sweep/comparison.csv")] == ["2", "2"]
+    write_voice(tmp_path / "voices/a/0.wav", 0, 7)
+    assert skipped("0") == 0
 
 
 def test_a_sweep_with_a_failed_job_still_compares_the_rest(tmp_path):
