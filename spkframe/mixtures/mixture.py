@@ -95,6 +95,10 @@ class Mixture(Model):
     def kernel_use(self) -> np.ndarray | None:
         return self.weights[:, : self.shared] if self.shared else None
 
+    def marginal(self, view: np.ndarray) -> Self | None:
+        kernels = self.kernels.marginal(view)
+        return None if kernels is None else replace(self, kernels=kernels)
+
     def accumulate(self, shard: Shard) -> Statistics:
         return shard.statistics(self.training_bank)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +49,8 @@ class Items(NamedTuple):
         """The same stretches of audio, to be read through a transform."""
         recordings = [utterance.recording for utterance in self.utterances]
         if any(self.parts):
-            times, ends = self.frames.gather().times, np.cumsum(self.frames.lengths)
-            assert times is not None
+            times = np.vstack(list(self.frames.map(attrgetter("times"))))
+            ends = np.cumsum(self.frames.lengths)
             for row in np.flatnonzero(self.parts):
                 own = times[ends[row] - self.frames.lengths[row] : ends[row]].astype(float)
                 own += recordings[row].start or 0

@@ -202,8 +202,7 @@ def test_a_tracking_server_in_the_environment_gets_nothing(tmp_path):
 
 def test_telemetry_is_off(tmp_path):
     code = (
-        "from spkframe.runs.store import uri_of
-from spkframe.runs import store; store.configure();"
+        "from spkframe.runs import store; store.configure();"
         "from mlflow.environment_variables import MLFLOW_DISABLE_TELEMETRY as off; print(off.get())"
     )
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW")}
@@ -225,7 +224,8 @@ def test_a_store_of_a_newer_mlflow_costs_a_sweep_one_warning(tracked, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "uri", ["localhost:5000", "mlruns", "file:mlruns", "file:///a.db", "sqlite:///", "http://", "a://b"]
+    "uri",
+    ["localhost:5000", "mlruns", "file:mlruns", "file:///a.db", "sqlite:///", "http://", "a://b"],
 )
 def test_a_uri_that_cannot_work_is_refused(uri, tmp_path):
     with pytest.raises(SpkframeError, match=r"sqlite:///mlflow\.db"):
@@ -233,7 +233,9 @@ def test_a_uri_that_cannot_work_is_refused(uri, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["what?", "a%20b", "x?y=z"])
-@pytest.mark.parametrize("uri", ["sqlite:///my runs.db", "my runs.db", "sqlite:///my runs.db?timeout=9"])
+@pytest.mark.parametrize(
+    "uri", ["sqlite:///my runs.db", "my runs.db", "sqlite:///my runs.db?timeout=9"]
+)
 def test_the_store_lies_in_the_working_folder(name, uri, tmp_path):
     assert Tracking(uri=uri).checked(tmp_path / name).file == tmp_path / name / "my runs.db"
 
@@ -244,7 +246,9 @@ def test_a_long_run_is_seen_training_and_then_killed(number, flags, tmp_path):
         if not (tmp_path / "mlflow.db").exists():
             return False
         with closing(sqlite3.connect(tmp_path / "mlflow.db", timeout=60)) as database:
-            return database.execute("SELECT * FROM metrics WHERE key = 'training/objective'").fetchone()
+            return database.execute(
+                "SELECT * FROM metrics WHERE key = 'training/objective'"
+            ).fetchone()
 
     job = interruptible(*flags, *QUICK, "algo.tol=0", "algo.max_iter=1000000", cwd=tmp_path)
     try:
