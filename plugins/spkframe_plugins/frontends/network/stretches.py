@@ -8,8 +8,6 @@ MARGIN = 20
 """Frames kept on each side of speech: networks learnt from audio with its pauses in."""
 SILENT_DB = 90
 """How far below the peak digital silence lies. It would swamp the mean of the logarithms."""
-PAUSE = 30
-"""The fewest frames between two stretches of speech that no window crosses."""
 LEAST_FRAMES = 25
 """Shorter speech is repeated to this length, as a network pools statistics over time."""
 BRIEFEST = 20
@@ -51,9 +49,7 @@ def windows(spoken: np.ndarray, size: int, hop: int) -> list[Passage]:
 
     Each stretch of speech is covered from end to end, by windows at most `hop` apart.
     """
-    frames = np.flatnonzero(spoken)
-    stretches = np.split(frames, 1 + np.flatnonzero(np.diff(frames) > PAUSE))
-    spans = np.array([(own[0], own[-1] + 1) for own in stretches])
+    spans = np.flatnonzero(np.diff(spoken, prepend=False, append=False)).reshape(-1, 2)
     lengths = spans[:, 1] - spans[:, 0]
     passages = []
     for start, end in spans[lengths >= min(BRIEFEST, lengths.max())]:

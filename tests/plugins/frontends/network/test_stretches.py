@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spkframe_plugins.frontends.network.stretches import MARGIN, PAUSE, equal_parts, windows
+from spkframe_plugins.frontends.network.stretches import MARGIN, equal_parts, windows
 
 # Pauses and stretches of speech, in frames.
-plans = st.lists(st.tuples(st.integers(PAUSE, 200), st.integers(20, 1200)), min_size=1, max_size=5)
+plans = st.lists(st.tuples(st.integers(1, 200), st.integers(20, 1200)), min_size=1, max_size=5)
 
 
 def marks(plan):
@@ -32,11 +32,6 @@ def test_windows_cover_the_speech_and_nothing_else(plan, size, share):
     assert (covered == spoken).all() and (np.diff(spans) <= size).all()
     steps, overlapping = np.diff(spans[:, 0]), spans[1:, 0] <= spans[:-1, 1]
     assert (steps > 0).all() and (steps[overlapping] <= hop).all()
-
-
-def test_a_short_gap_is_no_pause():
-    (passage,) = windows(marks([(5, 40), (PAUSE - 1, 40)]), 150, 75)
-    assert passage.spans.tolist() == [[5, 84 + PAUSE]]
 
 
 def test_digital_silence_is_no_margin():
