@@ -9,7 +9,8 @@ import heapq
 import numpy as np
 
 BLOCK = 1024
-"""Most vectors that are linked in one go before their clusters are, and rows of one product."""
+"""Most vectors that are linked in one go before their clusters are."""
+ROWS_AT_ONCE = 256
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -28,6 +29,23 @@ def renumbered(labels: np.ndarray) -> np.ndarray:
     """The same clusters, numbered from zero in order of first appearance."""
     _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[inverse]
+
+
+def nearest(
+    vectors: np.ndarray, others: np.ndarray, barred: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each vector, the row of `others` with the highest dot product, and that product.
+
+    `barred` has, for each vector, a row that does not count.
+    """
+    rows, products = np.empty(len(vectors), int), np.empty(len(vectors), np.float32)
+    for first in range(0, len(vectors), ROWS_AT_ONCE):
+        some = slice(first, first + ROWS_AT_ONCE)
+        table = vectors[some] @ others.T
+        if barred is not None:
+            table[np.arange(len(table)), barred[some]] = -np.inf
+        rows[some], products[some] = table.argmax(1), table.max(1)
+    return rows, products
 
 
 def link(vectors: np.ndarray, weights: np.ndarray, threshold: float, fewest: int = 1) -> np.ndarray:
@@ -67,7 +85,8 @@ def _link_exactly(
     """No join raises a cluster's best cosine, so an old one is a bound, renewed only when top."""
     means, weights = vectors.copy(), weights.copy()
     owners, joined = np.arange(len(means)), np.zeros(len(means), np.float32)
-    queue = [(-cosine, row) for row, cosine in enumerate(_best_cosines(means).tolist())]
+    _, bounds = nearest(means, means, owners)
+    queue = [(-cosine, row) for row, cosine in enumerate(bounds.tolist())]
     heapq.heapify(queue)
     count = len(means)
     while count > fewest and -queue[0][0] >= threshold:
@@ -86,13 +105,3 @@ def _link_exactly(
     while not np.array_equal(roots := owners[owners], owners):
         owners = roots
     return renumbered(owners)
-
-
-def _best_cosines(vectors: np.ndarray) -> np.ndarray:
-    """Of each vector with any other."""
-    best = np.empty(len(vectors), np.float32)
-    for first in range(0, len(vectors), BLOCK // 4):
-        cosines = vectors[first : first + BLOCK // 4] @ vectors.T
-        np.fill_diagonal(cosines[:, first:], -np.inf)
-        best[first : first + len(cosines)] = cosines.max(1)
-    return best

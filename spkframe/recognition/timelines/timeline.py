@@ -42,6 +42,11 @@ class Timeline:
             totals[speaker] += round(1000 * (end - start))
         return {speaker: milliseconds / 1000 for speaker, milliseconds in totals.most_common()}
 
+    def summary(self) -> str:
+        """A line for each speaker, with their talk time and its share."""
+        lines = [f"{clock(own)}  {share:4.0%}  {name}\n" for name, own, share in _shares(self)]
+        return "".join(["Talk time\n", *lines]) if lines else f"{self.path}: no speech\n"
+
     def format(self, name: str) -> str:
         """As `text`, `rttm`, `srt`, `vtt`, `audacity` or `html`."""
         require(name in WRITERS, f"there is no format {name}; choose from {listed(list(WRITERS))}")
@@ -63,7 +68,7 @@ def format_of(path: Path) -> str:
 def write_text(path: Path, text: str) -> None:
     try:
         with replacing(path) as draft:
-            draft.write_text(text, "utf-8")
+            draft.write_text(text, "utf-8", "backslashreplace")
     except OSError as error:
         raise SpkframeError(f"cannot write {path}: {remedy_for(error)}") from None
 
@@ -87,11 +92,8 @@ def _shares(timeline: Timeline) -> list[tuple[str, float, float]]:
 
 
 def _text(timeline: Timeline) -> str:
-    if not timeline.turns:
-        return f"{timeline.path}: no speech\n"
     turns = [f"{clock(start)} - {clock(end)}  {name}\n" for start, end, name in timeline]
-    totals = [f"{clock(own)}  {share:4.0%}  {name}\n" for name, own, share in _shares(timeline)]
-    return "".join([*turns, "\nTalk time\n", *totals])
+    return "".join([*turns, "\n" * bool(turns), timeline.summary()])
 
 
 def _rttm(timeline: Timeline) -> str:
