@@ -3,17 +3,22 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from io import BufferedReader
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from spkframe.base.errors import require
 from spkframe.base.text import counted, printable
 from spkframe.cli.output import FAILED, say
 from spkframe.cli.parsing import verb
+from spkframe.data.streams import read_pipe
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
+from spkframe.recognition.timelines.listening import listen
 from spkframe.recognition.timelines.timeline import WRITERS, format_of
 from spkframe.training import unlabelled
 
@@ -86,6 +91,19 @@ def audit(given: Namespace) -> int:
         file=sys.stderr,
     )
     return _report_skipped(found.skipped)
+
+
+def from_standard_input(
+    recogniser: Recogniser, given: Namespace, **options: Any
+) -> Iterator[Decision]:
+    """The decisions of `identify MODEL -`: all of them for `--json`, and otherwise the changes."""
+    require(given.audio == ["-"], "give - by itself, and files in another command")
+    require(sys.stdin and not sys.stdin.isatty(), "- reads a pipe; send audio into this command")
+    chunks, rate = read_pipe(cast(BufferedReader, sys.stdin.buffer), given.rate)
+    decisions = listen(recogniser.state, chunks, rate, **options)
+    if given.json:
+        return decisions
+    return (next(alike) for _, alike in groupby(decisions, attrgetter("speaker", "reason")))
 
 
 def _options(given: Namespace) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from spkframe.numerics.linkage import renumbered, unit
 from spkframe.recognition.state import State
 from spkframe.recognition.timelines import voices
 from spkframe.recognition.timelines.clustering import by_voice
-from spkframe.recognition.timelines.timeline import Timeline
+from spkframe.recognition.timelines.timeline import Timeline, merged
 
 WINDOW, HOP = 1.5, 1.0
 """Seconds."""
@@ -56,7 +56,8 @@ def diarise(
             times = np.vstack([window.times for window in windows]) + (recording.start or 0)
             labels, spans = who_speaks(voices.embeddings(state, windows), times, speakers)
             names = voices.names_of(judge, windows, labels, apart=bool(speakers))
-            turns = _merged(spans, [names[label] for label in labels])
+            parts = map(Turn, *spans.round(3).T.tolist(), [names[label] for label in labels])
+            turns = merged(parts, LONGEST_PAUSE)
     path = replace(recording, start=None, end=None).name
     return Timeline(path, round((recording.start or 0) + end, 3), turns, recording.channel)
 
@@ -137,12 +138,3 @@ def _best_path(gains: np.ndarray, cost: float) -> np.ndarray:
     for leader, stay in zip(reversed(leaders), reversed(stays), strict=True):
         path.append(path[-1] if stay[path[-1]] else leader)
     return np.array(path[::-1])
-
-
-def _merged(spans: np.ndarray, names: list[str]) -> tuple[Turn, ...]:
-    turns: list[Turn] = []
-    for (start, end), name in zip(spans.round(3).tolist(), names, strict=True):
-        if turns and turns[-1].speaker == name and start - turns[-1].end <= LONGEST_PAUSE:
-            start = turns.pop().start
-        turns.append(Turn(start, end, name))
-    return tuple(turns)

@@ -3,7 +3,7 @@
 import html
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,9 @@ from spkframe.base.errors import SpkframeError, listed, remedy_for, require
 from spkframe.base.files import replacing
 from spkframe.base.text import printable
 from spkframe.data.rttm import Turn, rttm_text
+
+READERS_PAUSE = 2.0
+"""Seconds for which a speaker may pause without getting a new line in the text."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,16 @@ class Timeline:
         write_text(Path(path).expanduser(), self.format(format or format_of(Path(path))))
 
 
+def merged(turns: Iterable[Turn], pause: float) -> tuple[Turn, ...]:
+    """With a speaker's successive turns as one, if they are at most `pause` seconds apart."""
+    found: list[Turn] = []
+    for start, end, speaker in turns:
+        if found and found[-1].speaker == speaker and start - found[-1].end <= pause:
+            start = found.pop().start
+        found.append(Turn(start, end, speaker))
+    return tuple(found)
+
+
 def format_of(path: Path) -> str:
     """The format that a file's ending names. Audacity's labels are `.txt`."""
     ending = path.suffix.lower()
@@ -92,7 +105,8 @@ def _shares(timeline: Timeline) -> list[tuple[str, float, float]]:
 
 
 def _text(timeline: Timeline) -> str:
-    turns = [f"{clock(start)} - {clock(end)}  {name}\n" for start, end, name in timeline]
+    rows = merged(timeline, READERS_PAUSE)
+    turns = [f"{clock(start)} - {clock(end)}  {name}\n" for start, end, name in rows]
     return "".join([*turns, "\n" * bool(turns), timeline.summary()])
 
 
