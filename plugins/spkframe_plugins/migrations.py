@@ -9,6 +9,7 @@ from spkframe_plugins.frontends.cepstral.base import Cepstral
 from spkframe_plugins.frontends.cepstral.lpcc import Lpcc
 from spkframe_plugins.frontends.cepstral.mfcc import Mfcc
 from spkframe_plugins.frontends.cepstral.quantised import Quantised
+from spkframe_plugins.models.voiceprint import format1
 
 
 def _refusing_calls(kind: type[Cepstral], fields: dict[str, Any]) -> Cepstral:
@@ -19,4 +20,7 @@ def _refusing_calls(kind: type[Cepstral], fields: dict[str, Any]) -> Cepstral:
 MIGRATIONS: dict[str, Callable[[dict[str, Any]], Stored]] = {
     f"spkframe_plugins.{kind.__name__}": partial(_refusing_calls, kind)
     for kind in (Mfcc, Lpcc, Quantised)
+} | {
+    "spkframe_plugins.Printer": format1.adaptation,
+    "spkframe_plugins.Voiceprints": format1.voiceprints,
 }

@@ -1,126 +1,61 @@
-"""The default model: each speaker is a linear function of an utterance's statistics.
+"""Training the default model.
 
 Small diagonal mixtures only align the frames. Behind each of their kernels stands a full Gaussian,
 adapted to each speaker, and a score is the log-likelihood ratio of those against the population's.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from spkframe import (
-    Bank,
-    Encoder,
-    Family,
-    Frames,
-    FullKernels,
-    Mixture,
-    Model,
-    Shard,
-    Task,
-    require,
-    threaded,
-)
-from spkframe_plugins.models.alignment import added, by_speaker, by_utterance
+from spkframe import Encoder, Family, Frames, Mixture, Model, Task, require, thinned
 from spkframe_plugins.models.mixtures import MOST_PARAMETERS, Gmm
 from spkframe_plugins.models.seeding import check_count
-from spkframe_plugins.models.voiceprint.printer import Printer
+from spkframe_plugins.models.voiceprint.model import Voiceprints
+from spkframe_plugins.models.voiceprint.population import Population
+from spkframe_plugins.models.voiceprint.statistics import COPY_STEP, Aligners
+from spkframe_plugins.models.voiceprint.templates import Adaptation
 
-BALANCE = 20
-"""Frames, beyond the mean count, at which a kernel's say in a score begins to level off."""
-ALIGNER_FRAMES, PIECE = 40_000, 50
-"""Each aligner learns from this many frames at most, in pieces from all over the corpus."""
+ALIGNER_FRAMES, SEGMENT_FRAMES = 40_000, 50
+"""Each aligner learns from this many frames at most, in segments from all over the corpus."""
 KERNELS_A_VOICE, FRAMES_A_KERNEL = 0.8, 200
 MOST_DIMENSIONS = 128
-MOST_VOICES = 128
-"""Of the speakers, and of the background, that the common directions are found from."""
-
-
-@dataclass(frozen=True)
-class Voiceprints(Model):
-    aligners: Mixture
-    """As the speakers of one GMM."""
-    printer: Printer
-    moments: np.ndarray
-    """Speakers × kernels × full terms."""
-    prints: np.ndarray
-    """Speakers × (kernels × full terms): the coefficients of their scores."""
-
-    @cached_property
-    def bank(self) -> Bank:
-        return _full_bank(self.aligners)
-
-    @property
-    def size(self) -> int:
-        return self.prints.size
-
-    @property
-    def is_density(self) -> bool:
-        return False
-
-    def scores(self, shard: Shard) -> np.ndarray:
-        means = []
-        for _, counts, _, moments in by_utterance(self.bank, shard):
-            # Without this, a long stretch of noise would decide the score through its few kernels.
-            say = 1 / (counts + BALANCE + counts.mean(1, keepdims=True))
-            say /= (say * counts).sum(1, keepdims=True)
-            balanced = np.multiply(moments, say[..., None], dtype=np.float32)
-            means.append(balanced.reshape(len(counts), -1) @ self.prints.T)
-        return np.vstack(means) * shard.lengths[:, None]
-
-    def kernel_use(self) -> np.ndarray:
-        return self.moments[..., 0] / self.moments[..., 0].sum(1, keepdims=True)
-
-    def enrol(self, shard: Shard) -> Self:
-        stats = by_speaker(self.bank, shard)
-        moments = added(self.moments, stats.speakers, stats.private)
-        prints = added(self.prints, stats.speakers, np.zeros(1, np.float32))
-        prints[stats.speakers] = list(threaded(self.printer, moments[stats.speakers]))
-        return replace(self, moments=moments, prints=prints)
-
-    def only(self, speakers: np.ndarray) -> Self:
-        return replace(self, moments=self.moments[speakers], prints=self.prints[speakers])
-
-
-def _full_bank(aligners: Mixture) -> Bank:
-    return replace(
-        aligners.bank, terms=FullKernels.standard(int(aligners.kernels.terms.max())).terms
-    )
+MOST_VOICES = 96
+"""Of the speakers, and of the background, that the axes to damp are found from."""
+MOST_SAY = 2
+"""No speaker counts in the population for more than this many times the median one."""
 
 
 @dataclass
 class Voiceprint(Family):
     """`aligners` mixtures of up to `kernels` kernels; several even out the luck of the start."""
 
-    defaults: ClassVar[dict[str, str]] = {"algo": "map"}
+    defaults: ClassVar[dict[str, str]] = {"algo": "map", "augment": "rooms"}
+    handles_narrow: ClassVar[bool] = True
 
     kernels: int = 24
     aligners: int = 2
     covariance_relevance: float = 200.0
     directions: int = 6
     """Of the main differences between speakers, such as sex, which strangers share, to damp."""
+    nuisances: int = 10
+    """Of the main differences between degraded copies and their originals, to damp."""
 
     def __post_init__(self) -> None:
         check_count("kernels", self.kernels)
         require(1 <= self.aligners <= 16, "model.aligners must be from 1 to 16")
         require(self.covariance_relevance > 0, "model.covariance_relevance must be above 0")
         require(self.directions >= 0, "model.directions must be 0 or more")
+        require(self.nuisances >= 0, "model.nuisances must be 0 or more")
 
     @property
     def capabilities(self) -> set[str]:
         return {"adaptation", "gaussian tiles"}
 
     def encoder(self, frames: Frames) -> Encoder:
-        size = (
-            len(frames.names)
-            * self.aligners
-            * self.kernels
-            * (frames.dims + 1)
-            * (frames.dims + 2)
-            // 2
-        )
+        terms = (frames.dims + 1) * (frames.dims + 2) // 2
+        size = len(frames.names) * self.aligners * self.kernels * terms
         require(
             frames.dims <= MOST_DIMENSIONS and size <= MOST_PARAMETERS,
             f"model=voiceprint takes up to {MOST_DIMENSIONS} dimensions and {MOST_PARAMETERS:,} "
@@ -129,10 +64,15 @@ class Voiceprint(Family):
         return super().encoder(frames)
 
     def population(self, task: Task) -> Task:
-        """A GMM whose speakers are the aligners, with pieces of speech dealt to them in turn."""
+        """A GMM whose speakers are the aligners, with segments of speech dealt to them in turn."""
         frames = task.background or task.frames
-        spans = frames.spans.cut(int(np.clip(frames.count // (8 * self.aligners), 1, PIECE)))
-        spans = spans.where(slice(None, None, -(-frames.count // (self.aligners * ALIGNER_FRAMES))))
+        say = _say(frames)[frames.speakers] / np.where(frames.conditions, COPY_STEP, 1)
+        if task.narrow_band and say @ (frames.lengths * ~frames.narrow) > say @ frames.lengths / 4:
+            say[frames.narrow] = 0
+        count = say @ frames.lengths
+        spans = frames.spans.cut(int(np.clip(count // (8 * self.aligners), 1, SEGMENT_FRAMES)))
+        chances = say[spans.rows] * min(1, self.aligners * ALIGNER_FRAMES / count)
+        spans = spans.where(np.diff(np.ceil(np.cumsum(chances)), prepend=0) > 0)
         dealt = np.arange(len(spans.rows)) % self.aligners
         frames = frames.select(spans, dealt, [f"aligner {n}" for n in range(dealt.max() + 1)])
         # A kernel that one speaker has alone compares them with themselves, which says nothing.
@@ -144,21 +84,58 @@ class Voiceprint(Family):
         population = self.population(task)
         return population.family.start(population)
 
-    def adapted(self, task: Task, aligners: Mixture, relevance: float, exact: bool) -> Voiceprints:
-        statistics = partial(by_speaker, _full_bank(aligners))
-        moments = task.frames.total(statistics).private.astype(np.float32, copy=False)
-        voices, pooled = list(moments[_some(len(moments))]), moments.sum(0, dtype=float)
+    def adapted(self, task: Task, ubm: Mixture, relevance: float, exact: bool) -> Voiceprints:
+        aligners = Aligners(ubm, task.narrow_band and task.narrow_band.view)
+        summaries, pooled, voices = _Statistics.of(task.frames, aligners, len(task.conditions))
         if task.background:
-            others = (
-                task.background.of_speakers(_some(len(task.background.names)))
-                .total(statistics)
-                .private
+            some = task.background.of_speakers(_some(task.background))
+            others = _Statistics.of(some, aligners, len(task.conditions))
+            pooled, voices = pooled + others.pooled, np.concatenate([voices, others.voices])
+        adaptations = tuple(
+            Adaptation.of(
+                Population.of(moments, int(bank.terms.max()), relevance, self.covariance_relevance),
+                own,
+                self.nuisances,
+                self.directions,
             )
-            voices, pooled = [*voices, *others], pooled + others.sum(0, dtype=float)
-        printer = Printer.of(pooled, task.frames.dims, relevance, self.covariance_relevance)
-        printer = printer.damping(voices, min(self.directions, len(voices) // 4))
-        return Voiceprints(aligners, printer, moments, np.stack(list(threaded(printer, moments))))
+            for bank, moments, own in zip(
+                aligners.banks, aligners.bands(pooled), aligners.bands(voices), strict=True
+            )
+        )
+        model = Voiceprints(summaries, np.empty(0), aligners, adaptations)
+        return replace(model, templates=model.make_templates(summaries))
 
 
-def _some(speakers: int) -> np.ndarray:
-    return np.arange(speakers)[:: -(-speakers // MOST_VOICES)]
+class _Statistics(NamedTuple):
+    """What one pass over a corpus gives."""
+
+    summaries: np.ndarray
+    """Speakers × 1 × width."""
+    pooled: np.ndarray
+    """The sum of the speakers' summaries, each weighted by their say."""
+    voices: np.ndarray
+    """Some speakers × conditions × width."""
+
+    @classmethod
+    def of(cls, frames: Frames, aligners: Aligners, conditions: int) -> "_Statistics":
+        width, places = aligners.edges[-1], {each: n for n, each in enumerate(_some(frames))}
+        summaries = np.zeros((len(frames.names), 1, width), np.float32)
+        voices = np.zeros((len(places), conditions, width), np.float32)
+        pooled, say = np.zeros(width), _say(frames)
+        for pairs, found in frames.map(aligners.by_speaker_and_condition):
+            for (speaker, condition), summary in zip(pairs, found, strict=True):
+                summaries[speaker, 0] += summary
+                pooled += say[speaker] * summary
+                if speaker in places:
+                    voices[places[speaker], condition] += summary
+        return cls(summaries, pooled, voices)
+
+
+def _say(frames: Frames) -> np.ndarray:
+    """For each speaker, the weight of their frames in the population: 1 unless they have many."""
+    counts = np.maximum(frames.per_speaker, 1)
+    return np.minimum(1, MOST_SAY * np.quantile(counts, 0.5, method="lower") / counts)
+
+
+def _some(frames: Frames) -> np.ndarray:
+    return thinned(np.arange(len(frames.names)), MOST_VOICES)
