@@ -23,6 +23,10 @@ CLOSEST = 0.05
 """Until it shows otherwise, a group is as alike as this share of the background's pairs."""
 SAME_VOICE = 1e-3
 """A pair of speakers counts as no more alike than this share of strangers: it may be one person."""
+LEAST_LIKENESS = -0.5
+"""In deviations. Speakers as unlike as a man and a woman each still have strangers like them."""
+VARIANCE_PAIRS = 20
+"""Pairs of speakers at which the variance of their scores counts as much as the background's."""
 TAIL = 0.2
 """Share of impostors' scores, from the top, that the tail is fitted to."""
 COMPARED = 64
@@ -78,8 +82,10 @@ class GroupThresholds(Thresholds):
     """Of narrow-band speech against narrow-band enrolments."""
     likeness: float = 0.0
     """The speakers' mean score against each other, in deviations above the background's."""
+    variance: float = 1.0
+    """That of those scores, as a multiple of the background's."""
     pairs: int = 0
-    """How many pairs of speakers that is the mean of."""
+    """How many pairs of speakers those come from."""
     enrolled_shortness: float = 0.0
     """The mean `shortness` of their enrolments."""
 
@@ -93,8 +99,11 @@ class GroupThresholds(Thresholds):
     ) -> float | np.ndarray:
         # One pair's score varies about as much as groups' means do, so the prior counts as one.
         weight = self.pairs / (self.pairs + 1)
-        likeness = weight * max(0, self.likeness) + (1 - weight) * self.wide.deviate(CLOSEST)
-        doubt = np.sqrt(1 + weight / (self.pairs + 1))
+        likeness = weight * max(LEAST_LIKENESS, self.likeness) + (1 - weight) * self.wide.deviate(
+            CLOSEST
+        )
+        excess = max(0, self.variance - 1) * self.pairs / (self.pairs + VARIANCE_PAIRS)
+        doubt = np.sqrt((1 + excess) * (1 + weight / (self.pairs + 1)))
         seconds = USUAL_SECONDS if not evidence or evidence.seconds is None else evidence.seconds
         short = self.enrolled_shortness + shortness(seconds)
         wide, calls = (
@@ -112,15 +121,19 @@ class GroupThresholds(Thresholds):
 
     def _measured(self, gallery: Gallery, scorer: Scorer) -> Self:
         """It depends only on who is enrolled now, so nothing stays of a speaker who has gone."""
+        unmeasured = type(self)(self.false_accept, self.wide, self.calls)
         if not gallery.speakers:
-            return type(self)(self.false_accept, self.wide, self.calls)
+            return unmeasured
         some = gallery.only(thinned(np.arange(len(gallery.speakers)), COMPARED))
         short, count = shortness(some.seconds[some.cohort :]), len(some.speakers)
+        if count == 1:
+            return replace(unmeasured, enrolled_shortness=float(short[0]))
         deviates = self.wide.deviates(_against_each_other(some, scorer), short + short[:, None])
         others = np.minimum(deviates[~np.eye(count, dtype=bool)], self.wide.deviate(SAME_VOICE))
         return replace(
             self,
-            likeness=float(others.sum() / max(1, len(others))),
+            likeness=float(others.mean()),
+            variance=float(others.var()),
             pairs=len(others) // 2,
             enrolled_shortness=float(short.mean()),
         )
