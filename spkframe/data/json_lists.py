@@ -9,11 +9,11 @@ from typing import Any
 from spkframe.data.lists import LineError
 
 Entry = tuple[int, dict[str, Any]]
-"""The line on which an object starts, and the object."""
+"""The line on which an object, or the array of them, starts; and the object."""
 
 
 def is_json(lines: list[str]) -> bool:
-    return bool(re.match(r'\s*\{\s*"', "".join(lines[:20])))
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:20])))
 
 
 def read_objects(path: Path, lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -50,9 +50,11 @@ def _entries(path: Path, text: str) -> Iterator[Entry]:
         except (json.JSONDecodeError, RecursionError) as error:
             cause = getattr(error, "msg", "too deep").lower()
             raise LineError(path, first, f"this is not valid JSON ({cause}); mend it") from None
-        if not isinstance(value, dict):
+        if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+            yield from ((first, each) for each in value)
+        elif not isinstance(value, dict):
             raise LineError(path, first, "expected a JSON object; give one a line")
-        if value and all(isinstance(each, dict) for each in value.values()):
+        elif value and all(isinstance(each, dict) for each in value.values()):
             for key, each in value.items():
                 yield line_at(text.find(json.dumps(key), counted_to)), {"id": key, **each}
         else:

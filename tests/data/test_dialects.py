@@ -51,6 +51,10 @@ LISTS = {
         ),
         [CUT[0], ("a.wav", "ann", 1.75, 2), CUT[1]],
     ),
+    "array.json": (
+        json.dumps([{"path": f"clips/{file}", "speaker": name} for file, name, *_ in WHOLE]),
+        WHOLE,
+    ),
     "file.csv": ("file,speaker,take\nclips/a.wav,ann,1\nclips/b.wav,7,2\n", WHOLE),
     "filename.csv": ("Filename;Label\nclips/a.wav;ann\nclips/b.wav;7\n", WHOLE),
     "emotions.csv": ("wav,label,spk_id\nclips/a.wav,sad,ann\nclips/b.wav,sad,7\n", WHOLE),
