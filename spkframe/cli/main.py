@@ -30,10 +30,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         status = _dispatch(sys.argv[1:])
-        sys.stdout.flush()
+        print(end="", flush=True)
     except KeyboardInterrupt as interrupt:
         print("\nInterrupted. Long training resumes if you run the same command.", file=sys.stderr)
-        sys.stdout.flush()
+        print(end="", flush=True)
         os._exit(128 + interrupts.signal_of(interrupt))  # without waiting for busy threads
     except BrokenPipeError:
         os._exit(BROKEN_PIPE)
