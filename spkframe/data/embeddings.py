@@ -71,6 +71,7 @@ def read_embeddings(path: Path, needs_speaker: bool = False) -> list[Utterance]:
         all(speakers) or not needs_speaker,
         f"{path} does not name every speaker; embed a labelled corpus, into an .npz",
     )
+    path = path.absolute()  # or extraction would copy every recording to make it so
     return [
         labelled(Recording(path, item=row, array=vector), {"utterance": key, "speaker": speaker})
         for row, (key, vector, speaker) in enumerate(zip(ids, vectors, speakers, strict=True))
