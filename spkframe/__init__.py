@@ -45,9 +45,12 @@ from spkframe.numerics.tiles import Bank, Sums, Tiles
 from spkframe.numerics.weights import floored_weights
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
+from spkframe.recognition.timelines.timeline import Timeline
 from spkframe.training.loop import optimise
 from spkframe.training.pretrained import compare, new
 from spkframe.training.recipe import train
+from spkframe.training.unlabelled import audit, diarise, group
+from spkframe.training.unlabelled import diarise as diarize
 
 __all__ = [
     "Accumulating",
@@ -93,8 +96,10 @@ __all__ = [
     "TemplateModel",
     "Tiles",
     "TimedFrames",
+    "Timeline",
     "Transform",
     "UnreadableError",
+    "audit",
     "cell_moments",
     "clip_eigenvalues",
     "compare",
@@ -102,8 +107,11 @@ __all__ = [
     "cores",
     "counted",
     "diagonal_gradient",
+    "diarise",
+    "diarize",
     "field_values",
     "floored_weights",
+    "group",
     "hold_out",
     "hookimpl",
     "linear_terms",

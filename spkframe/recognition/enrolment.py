@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from spkframe.base.errors import Refusal, SpkframeError, listed, require
+from spkframe.base.errors import Refusal, SpkframeError, UnreadableError, listed, require
 from spkframe.base.threads import single_threaded_blas, threaded
 from spkframe.data.names import loosely, name_among
 from spkframe.data.recording import Recording
@@ -23,7 +23,9 @@ OUTGROWN = 3
 """Times the voices that a model was trained on, past which it should be trained again."""
 
 
-def speech_to_enrol(state: State, utterances: Sequence[Utterance]) -> tuple[list[str], Shard]:
+def speech_to_enrol(
+    state: State, utterances: Sequence[Utterance], skip_silent: bool = False
+) -> tuple[list[str], Shard]:
     """The speakers' names, and their speech with the degraded copies that training would make."""
     state.require_free_scorer()
     names = list(dict.fromkeys(utterance.speaker for utterance in utterances))
@@ -36,13 +38,19 @@ def speech_to_enrol(state: State, utterances: Sequence[Utterance]) -> tuple[list
     with single_threaded_blas():
         work = [version[rows] for version in versions for rows in batches]
         found = list(chain(*threaded(partial(_frames_of, state), work)))
+    some_heard = any(isinstance(each, TimedFrames) for each in found[: len(recordings)])
+    fatal = UnreadableError if skip_silent and some_heard else Exception
     problems = "".join(
         f"\n  {recording.name}: {refusal}"
         for recording, refusal in zip(recordings, found, strict=False)
-        if isinstance(refusal, Exception)
+        if isinstance(refusal, fatal)
     )
     require(not problems, f"{_subject(names)} not enrolled; mend or leave out:{problems}")
-    spoken = {n: frames for n, frames in enumerate(found) if isinstance(frames, TimedFrames)}
+    spoken = {
+        n: frames
+        for n, frames in enumerate(found)
+        if isinstance(frames, TimedFrames) and isinstance(found[n % len(recordings)], TimedFrames)
+    }
     conditions, rows = np.divmod(list(spoken), len(recordings))
     speakers = [places[utterances[row].speaker] for row in rows]
     # Added noise fills a call's empty band, but not with the voice.

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -19,6 +18,8 @@ from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.data.arguments import Audio, corpus, utterances
 from spkframe.data.names import name_among, speaker_name
 from spkframe.data.recording import Recording
+from spkframe.data.rttm import turns_of
+from spkframe.data.streams import Chunk
 from spkframe.data.utterance import Utterance
 from spkframe.features.encoders import Encoder
 from spkframe.features.frames import Frames
@@ -28,6 +29,8 @@ from spkframe.recognition.decisions import Decision
 from spkframe.recognition.judging import Judge, evidence_of, windows_of
 from spkframe.recognition.migrations import MIGRATIONS
 from spkframe.recognition.state import State
+from spkframe.recognition.timelines import diarisation, listening
+from spkframe.recognition.timelines.timeline import Timeline
 
 T = TypeVar("T")
 
@@ -136,22 +139,44 @@ class Recogniser:
         sums = evidence.sums[0, evidence.cohort :] + units
         return dict(zip(state.speakers, sums.tolist(), strict=True))
 
+    def diarise(self, audio: Audio, **options: Any) -> Timeline:
+        """Who spoke when in one recording. It takes `rate`, `speakers` and `false_accept`."""
+        return diarisation.diarise(self.state, audio, **options)
+
+    diarize = diarise
+
+    def listen(self, chunks: Iterable[Chunk], rate: int, **options: Any) -> Iterator[Decision]:
+        """Decisions on audio as it arrives. The options are those of `identify_all`."""
+        return listening.listen(self.state, chunks, rate, **options)
+
     def enrol(
-        self, speaker: Any, audio: Audio = None, *, rate: int | None = None, force: bool = False
+        self,
+        speaker: Any,
+        audio: Audio = None,
+        *,
+        rate: int | None = None,
+        force: bool = False,
+        rttm: str | os.PathLike | None = None,
+        label: str | None = None,
     ) -> Self:
         """Add a speaker, or add to what is known of one.
 
         Given a labelled corpus alone, as `train` takes it, it does so for each of its speakers.
+        Given `rttm`, it takes only the turns that bear `label` there, or else the speaker's name.
         Audio that seems to be another speaker's is refused unless `force` is true.
         """
+        require(rttm or label is None, "a label needs an RTTM file; give --rttm")
         if audio is None:
+            require(rttm is None, "with an RTTM file, give a name and the recording")
             found = self._checked(corpus(speaker, rate, None, not self.frontend.reads_audio))
         else:
             name = speaker_name(speaker)
             listed = self._utterances(audio, rate)
-            found = [replace(each, speaker=name) for each in listed if each.speaker in ("", name)]
-            require(found, f"give at least one recording of {name}")
-        names, shard = enrolment.speech_to_enrol(self.state, found)
+            own = [each.recording for each in listed if each.speaker in ("", name)]
+            own = turns_of(label or name, own, Path(rttm).expanduser()) if rttm else own
+            require(own, f"give at least one recording of {name}")
+            found = [Utterance(recording, name) for recording in own]
+        names, shard = enrolment.speech_to_enrol(self.state, found, skip_silent=bool(rttm))
         with self._changing:
             self.state = enrolment.enrolled(self.state, names, shard, force)
         return self

@@ -20,12 +20,14 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "old": {"help": "an enrolled speaker"},
     "new": {"help": "their new name"},
     "--force": {"action": "store_true", "help": "even if it seems to be another speaker's voice"},
+    "--rttm": {"metavar": "FILE", "help": "take only the speaker's turns, as diarise wrote them"},
+    "--label": {"help": "what the RTTM file calls them, such as 'Speaker 2' (default: their name)"},
     "--merge": {"action": "store_true", "help": "the new name is enrolled, and is the same person"},
     "--closed-set": {"action": "store_true", "help": "even if strangers then all get a name"},
 }
 
 
-@verb("model who audio --json --force", "enroll", own=ARGUMENTS)
+@verb("model who audio --json --force --rttm --label", "enroll", own=ARGUMENTS)
 def enrol(given: Namespace) -> None:
     """Add a speaker, or add to what the model knows of one; or do so for a whole corpus."""
     who = Path(given.who)
@@ -35,9 +37,10 @@ def enrol(given: Namespace) -> None:
     else:
         is_corpus = who.is_dir() or (who.is_file() and who.suffix.lower() not in AUDIO_SUFFIXES)
         require(is_corpus, f"{who} is no corpus; give a speaker's name and then their recordings")
+    options = {key: getattr(given, key) for key in ("force", "rttm", "label")}
     with _editing(given.model) as recogniser:
         before = recogniser.info()["speakers"]
-        facts = recogniser.enrol(given.who, given.audio or None, force=given.force).info()
+        facts = recogniser.enrol(given.who, given.audio or None, **options).info()
     count = len(recogniser.speakers)
     changed = [name for name, frames in facts["speakers"].items() if frames != before.get(name)]
     for name in changed:

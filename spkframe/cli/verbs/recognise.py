@@ -1,20 +1,32 @@
 """The verbs that read a model."""
 
 from argparse import Namespace
+from typing import Any
 
+from spkframe.base.errors import require
 from spkframe.cli.output import FAILED, REJECTED, print_decisions, say, warn_if_closed
 from spkframe.cli.parsing import verb
+from spkframe.cli.verbs.timelines import from_standard_input
 from spkframe.recognition.recogniser import load
 
+PIPE: dict[str, dict[str, Any]] = {
+    "audio": {"nargs": "+", "help": "files or folders, or - for standard input"},
+    "--rate": {"type": int, "metavar": "HZ", "help": "of bare 16-bit mono on standard input"},
+}
 
-@verb("model audio --json --closed-set --false-accept --top --window --hop")
+
+@verb("model audio --json --closed-set --false-accept --top --window --hop --rate", own=PIPE)
 def identify(given: Namespace) -> int:
     """Name the speaker of each recording. The status is 2 if any could not be read."""
     recogniser = load(given.model)
     options = {
         key: getattr(given, key) for key in ("top", "closed_set", "false_accept", "window", "hop")
     }
-    decisions = recogniser.identify_all(given.audio, **options)
+    if "-" in given.audio:
+        decisions = from_standard_input(recogniser, given, **options)
+    else:
+        require(given.rate is None, "--rate is for standard input; files say their own")
+        decisions = recogniser.identify_all(given.audio, **options)
     if not given.closed_set:
         warn_if_closed(recogniser)
     return (
