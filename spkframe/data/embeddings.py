@@ -3,6 +3,8 @@
 import struct
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -11,7 +13,7 @@ import numpy as np
 
 from spkframe.base.errors import SpkframeError, UnreadableError, require
 from spkframe.base.files import replacing
-from spkframe.data.archives import read_archive
+from spkframe.data.archives import matrix_offsets, read_archive
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance, labelled
 
@@ -76,6 +78,37 @@ def read_embeddings(path: Path, needs_speaker: bool = False) -> list[Utterance]:
         labelled(Recording(path, item=row, array=vector), {"utterance": key, "speaker": speaker})
         for row, (key, vector, speaker) in enumerate(zip(ids, vectors, speakers, strict=True))
     ]
+
+
+def with_vectors(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """With those that are single vectors in Kaldi archives read, an archive at a time.
+
+    Opening the archive for each would take longer than all the rest of a run.
+    """
+    archives: dict[Path, dict[int, np.ndarray]] = {}
+
+    def loaded(utterance: Utterance) -> Utterance:
+        path, offset = utterance.recording.path, utterance.recording.item
+        if path is None or offset is None:
+            return utterance
+        if path not in archives:
+            archives[path] = _vectors_by_offset(path)
+        if (vector := archives[path].get(offset)) is None:
+            return utterance
+        return replace(utterance, recording=Recording(path, item=offset, array=vector))
+
+    return [*map(loaded, utterances)]
+
+
+def _vectors_by_offset(path: Path) -> dict[int, np.ndarray]:
+    """Up to the first matrix of several rows. What cannot be read is reported when it is used."""
+    vectors = {}
+    with suppress(UnreadableError, OSError, ValueError):
+        for offset, (_, matrix) in zip(matrix_offsets(path), read_archive(path), strict=False):
+            if len(matrix) > 1:
+                break
+            vectors[offset] = matrix.copy()  # a view would hold the file open
+    return vectors
 
 
 def _read_npz(path: Path) -> tuple[list[str], Sequence[np.ndarray], list[str]]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from spkframe.base.errors import SpkframeError, listed, remedy_for, require
 from spkframe.data.corpus import read_corpus
-from spkframe.data.embeddings import is_embeddings, read_embeddings
+from spkframe.data.embeddings import is_embeddings, read_embeddings, with_vectors
 from spkframe.data.kaldi import is_kaldi_folder, read_entries
 from spkframe.data.lists import LineError, local_path, read_lines
 from spkframe.data.overlap import refuse_overlap
@@ -177,7 +177,7 @@ class _Recordings:
             require(features, f"{root} holds vectors, and not audio; use frontend=precomputed")
             identified = read_embeddings(root)
         elif is_kaldi_folder(root):
-            identified = read_corpus(root, features=features)
+            identified = with_vectors(read_corpus(root.absolute(), features=features))
         else:
             require(root.is_dir(), f"the trials' root {root} is no folder, .npz or .ark; check it")
             return

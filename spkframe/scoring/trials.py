@@ -10,6 +10,7 @@ from spkframe.base.threads import threaded
 from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.contracts.templates import TemplateModel
 from spkframe.features.frames import IN_MEMORY, Frames
+from spkframe.features.narrow import NarrowBand
 from spkframe.features.shard import Shard, joined
 from spkframe.scoring.gallery import CohortSpeech, Gallery
 
@@ -56,7 +57,9 @@ class TrialScorer:
         """Each utterance is summarised once, and each enrolment is made a template once."""
         _, conditions, width = model.summaries.shape
         on_disk = len(frames.lengths) * width > 4 * IN_MEMORY
-        summaries = joined(frames.map(partial(_summaries, model)), on_disk)
+        summaries = joined(
+            frames.map(partial(summaries_of, model, self.gallery.narrow_band)), on_disk
+        )
 
         def templates_of(block: slice) -> np.ndarray:
             sums = np.zeros((len(members[block]), conditions, width), summaries.dtype)
@@ -90,7 +93,7 @@ class TrialScorer:
         if self.cohort is None or self.gallery.norms is None:
             return None
         speech = self.cohort.shard
-        probes = model.make_probes(_summaries(model, speech))
+        probes = model.make_probes(summaries_of(model, None, speech))
         among_cohort = model.compare(probes, model.templates)
 
         def normed(block: slice) -> np.ndarray:
@@ -149,7 +152,9 @@ class TrialScorer:
         return scores
 
 
-def _summaries(model: TemplateModel, shard: Shard) -> np.ndarray:
+def summaries_of(model: TemplateModel, band: NarrowBand | None, shard: Shard) -> np.ndarray:
+    """Utterances × width, with what calls lack filled in if the model needs that."""
+    shard = band.to_score(shard) if band else shard
     return np.vstack([model.summarise(part) for part in shard.parts(model.summaries.shape[2])])
 
 

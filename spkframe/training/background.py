@@ -39,8 +39,8 @@ def as_background(trained: State, learnt: Frames, held_out: HeldOut, rate: float
 
 
 def _cohort_speech(trained: State, learnt: Frames) -> Frames:
-    """The start of the longest utterance of each of the speakers who are to be the cohort."""
-    order = np.lexsort([-learnt.seconds, learnt.speakers])
+    """The start of the longest utterance, wide-band if any is, of each voice of the cohort."""
+    order = np.lexsort([-learnt.seconds, learnt.narrow, learnt.speakers])
     longest = np.sort(order[np.unique(learnt.speakers[order], return_index=True)[1]])
     spans = first_seconds(learnt, learnt.spans.where(longest), COHORT_SECONDS)
     each = trained.gallery.model.size / len(longest) + spans.end.mean() * learnt.dims

@@ -79,6 +79,14 @@ def test_ids_come_from_a_file_of_embeddings(name, write, tmp_path):
         read_embeddings(tmp_path / name)
 
 
+def test_a_kaldi_folders_vectors_are_read_together(write, tmp_path):
+    write("kaldi/utt2spk", "a A", "b B")
+    Embeddings(["a", "b"], np.array([[1, 2], [3, 4]]), ["", ""]).save(tmp_path / "kaldi/x.ark")
+    write("kaldi/feats.scp", "a x.ark:2", "b x.ark:22")
+    trials = read_trials(write("t", "b a"), tmp_path / "kaldi", features=True)
+    assert [u.recording.array.tolist() for u in trials.utterances] == [[[3, 4]], [[1, 2]]]
+
+
 def test_a_list_may_leave_out_the_folder_that_was_embedded(write, tmp_path):
     Embeddings([f"/data/{file}" for file in FILES], np.eye(4), [""] * 4).save(tmp_path / "v.npz")
     trials = read_trials(write("t", f"0 {B1} {A2}"), tmp_path / "v.npz", features=True)
