@@ -8,7 +8,7 @@ import numpy as np
 from spkframe.base.threads import single_threaded_blas
 from spkframe.data.arguments import corpus
 from spkframe.numerics.compile_budget import small_job
-from spkframe.numerics.linkage import link, nearest
+from spkframe.numerics.linkage import link, nearest, renumbered
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.state import State
 from spkframe.recognition.timelines import voices
@@ -81,9 +81,8 @@ def findings(
         np.array([places[name] for name in speakers]),
         threshold_for_recordings(vectors),
     )
-    doubted = np.zeros(len(vectors), bool)
+    weights = np.ones(len(vectors))
     for _ in range(3):
-        weights = np.where(doubted, DOUBTED_WEIGHT, 1)
         by_name = Clusters(vectors, weights, filed)
         voice_of = link(by_name.means, by_name.totals, threshold)
         by_voice = Clusters(vectors, weights, voice_of[filed])
@@ -92,6 +91,10 @@ def findings(
         is_anothers = theirs > np.maximum(threshold, own + MARGIN)
         is_foreign = (own < FOREIGN * by_voice.cohesion[by_voice.labels]) & (company >= 2)
         doubted = (is_anothers | is_foreign) & (company > 0)
+        # If most of a name's recordings are one rival's, it is the name that is wrong.
+        routes = renumbered(filed * len(names) + rivals)
+        is_usual = 2 * np.bincount(routes, is_anothers)[routes] > np.bincount(filed)[filed]
+        weights = np.where(doubted & ~(is_anothers & is_usual), DOUBTED_WEIGHT, 1)
     members = [np.flatnonzero(voice_of == voice) for voice in range(voice_of.max() + 1)]
     misfiled = []
     for row in sorted(np.flatnonzero(doubted), key=lambda row: own[row] - theirs[row]):

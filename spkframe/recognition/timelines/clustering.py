@@ -12,7 +12,7 @@ import numpy as np
 
 from spkframe.numerics.linkage import link, nearest, renumbered, sums_by, unit
 
-SAME_CENTRE = 0.72
+SAME_CENTRE = 0.68
 """The cosine between two clusters' true centres above which they are one voice."""
 RECORDINGS_SHARE = 0.58
 """Of the usual cosine between a recording and its nearest: the threshold for recordings."""
