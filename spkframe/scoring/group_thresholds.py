@@ -5,7 +5,7 @@ strangers who share them too. A background cannot know that, but the speakers' o
 """
 
 from dataclasses import dataclass, replace
-from math import expm1, log1p
+from math import expm1, log1p, sqrt
 from statistics import NormalDist
 from typing import Self
 
@@ -22,7 +22,7 @@ from spkframe.scoring.thresholds import Thresholds
 CLOSEST = 0.05
 """Until it shows otherwise, a group is as alike as this share of the background's pairs."""
 SAME_VOICE = 1e-3
-"""A pair of speakers counts as no more alike than this share of strangers: it may be one person."""
+"""A pair that stands out more than this share of strangers do is capped: it may be one person."""
 LEAST_LIKENESS = -0.5
 """In deviations. Speakers as unlike as a man and a woman each still have strangers like them."""
 VARIANCE_PAIRS = 20
@@ -97,17 +97,11 @@ class GroupThresholds(Thresholds):
     def to_verify(
         self, speakers: int, rate: float, evidence: Evidence | None = None
     ) -> float | np.ndarray:
-        # One pair's score varies about as much as groups' means do, so the prior counts as one.
-        weight = self.pairs / (self.pairs + 1)
-        likeness = weight * max(LEAST_LIKENESS, self.likeness) + (1 - weight) * self.wide.deviate(
-            CLOSEST
-        )
-        excess = max(0, self.variance - 1) * self.pairs / (self.pairs + VARIANCE_PAIRS)
-        doubt = np.sqrt((1 + excess) * (1 + weight / (self.pairs + 1)))
+        mean, deviation = self._strangers()
         seconds = USUAL_SECONDS if not evidence or evidence.seconds is None else evidence.seconds
         short = self.enrolled_shortness + shortness(seconds)
         wide, calls = (
-            each.score(likeness + doubt * each.deviate(rate), short)
+            each.score(mean + deviation * each.deviate(rate), short)
             for each in (self.wide, self.calls)
         )
         is_call = evidence is not None and evidence.narrow is not None and evidence.narrow
@@ -119,6 +113,17 @@ class GroupThresholds(Thresholds):
     def after_keeping(self, gallery: Gallery, scorer: Scorer, kept: np.ndarray) -> Self:
         return self._measured(gallery, scorer)
 
+    def _strangers(self) -> tuple[float, float]:
+        """The mean and the deviation expected of this group's strangers, in the background's."""
+        # Groups' means vary about as much as one pair's score, so the prior counts as one pair.
+        closest, weight = self.wide.deviate(CLOSEST), self.pairs / (self.pairs + 1)
+        mean = weight * max(LEAST_LIKENESS, self.likeness) + (1 - weight) * closest
+        freedom = VARIANCE_PAIRS + max(0, self.pairs - 1)
+        variance = (VARIANCE_PAIRS + self.pairs * self.variance) / freedom
+        if mean <= closest:  # beyond that, cosines crowd together as they near 1
+            variance = max(1, variance)
+        return mean, sqrt(variance * (1 + weight / (self.pairs + 1)))
+
     def _measured(self, gallery: Gallery, scorer: Scorer) -> Self:
         """It depends only on who is enrolled now, so nothing stays of a speaker who has gone."""
         unmeasured = type(self)(self.false_accept, self.wide, self.calls)
@@ -129,7 +134,9 @@ class GroupThresholds(Thresholds):
         if count == 1:
             return replace(unmeasured, enrolled_shortness=float(short[0]))
         deviates = self.wide.deviates(_against_each_other(some, scorer), short + short[:, None])
-        others = np.minimum(deviates[~np.eye(count, dtype=bool)], self.wide.deviate(SAME_VOICE))
+        others = deviates[~np.eye(count, dtype=bool)]
+        usual = max(0, np.quantile(others, 0.25)) if count > 2 else 0
+        others = np.minimum(others, usual + self.wide.deviate(SAME_VOICE))
         return replace(
             self,
             likeness=float(others.mean()),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.base.errors import require
+from spkframe.base.errors import NoSpeechError, UnreadableError, require
 from spkframe.contracts.registry import component
 from spkframe.data.arguments import Audio, corpus, utterances
 from spkframe.data.demo import speak
@@ -14,7 +14,7 @@ from spkframe.data.recording import Recording
 from spkframe.features.augmenter import Augmenter
 from spkframe.features.extraction import extract
 from spkframe.features.frames import Frames
-from spkframe.features.frontend import Frontend
+from spkframe.features.frontend import Frontend, TimedFrames
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.judging import Judge, refused
 from spkframe.recognition.recogniser import Recogniser, load
@@ -42,7 +42,8 @@ def new(
     with recipe.running() as recipe:
         (speech,) = extract([voices], frontend, recipe.engine, augmenter=recipe.augment.fit())
         assert speech
-        return Recogniser(emptied(recipe.fit_background(speech.frames, speech.utterances)[0].state))
+        fit = recipe.fit_background(speech.frames, speech.utterances)
+    return Recogniser(emptied(fit.recogniser.state))
 
 
 def compare(
@@ -58,22 +59,25 @@ def compare(
     It is that of verifying `b` with `a` alone enrolled, in the pretrained recogniser or in a
     `model` that `new` made. If either has no speech or cannot be read, its `path` is that one's.
     """
-    found = [utterances(audio, rate, False) for audio in (a, b)]
-    require(all(len(each) == 1 for each in found), "give exactly two recordings to compare")
-    first, second = (each[0].recording for each in found)
+    sides = [utterances(audio, rate, False) for audio in (a, b)]
+    require(all(len(side) == 1 for side in sides), "give exactly two recordings to compare")
+    pair = [side[0].recording for side in sides]
     state = (model or new()).state
     require(
         state.background.provenance.trained_on is None and state.background.frontend.reads_audio,
         "this model was trained on its speakers; compare with one that spkframe new made",
     )
     state = replace(state, gallery=state.gallery.only(np.arange(0)))
-    (heard,) = state.reading([first])
-    if isinstance(heard, Exception):
-        return refused(Decision(first.name), heard)
-    state = state.enrolled(["first"], state.shard([heard]))
-    (decision,) = Judge.verifying(state, "first", false_accept).decisions([second])
-    names = decision.speaker and first.name, decision.candidate and first.name
-    return replace(decision, speaker=names[0], candidate=names[1])
+    heard = list(state.reading(pair))
+    for kind in (UnreadableError, NoSpeechError):
+        for recording, found in zip(pair, heard, strict=True):
+            if isinstance(found, kind):
+                return refused(Decision(recording.name), found)
+    first, second = (state.shard([each]) for each in heard if isinstance(each, TimedFrames))
+    state = state.enrolled(["first"], first)
+    judge = Judge.verifying(state, "first", false_accept)
+    (decision,) = judge.decide(state.evidence(second), [Decision(pair[1].name)])
+    return replace(decision, speaker=pair[0].name if decision else None, candidate=pair[0].name)
 
 
 def pretrained_frontend(network: str | os.PathLike | None = None) -> Frontend:
@@ -82,9 +86,9 @@ def pretrained_frontend(network: str | os.PathLike | None = None) -> Frontend:
     return component("frontend", _options()["frontend"], **settings).fit([])
 
 
-def pretrained_recipe(frontend: Frontend, **settings: Any) -> Recipe:
+def pretrained_recipe(frontend: Frontend) -> Recipe:
     """What `new` learns a background with."""
-    return replace(Recipe.named(**_options(), **settings), frontend=frontend)
+    return replace(Recipe.named(**_options()), frontend=frontend)
 
 
 def emptied(state: State) -> State:

@@ -6,7 +6,9 @@ from scipy.stats import multivariate_normal
 from sklearn.covariance import oas
 
 import spkframe
+from spkframe.features.shard import traits_of
 from spkframe_plugins.models.embeddings.backends import CosineBackend, PldaBackend
+from spkframe_plugins.models.embeddings.calls import Widening
 from spkframe_plugins.models.embeddings.scatter import Scatter, shrunk
 
 
@@ -104,3 +106,35 @@ def test_any_amount_of_data_tells_speakers_apart_and_enrols_more(model, speakers
 def test_degenerate_vectors_give_finite_scores(backend, vectors, speakers):
     fitted = backend.fit(vectors, np.array(speakers))
     assert np.isfinite(fitted.probes(vectors) @ fitted.templates(vectors, np.ones(4)).T).all()
+
+
+def test_a_shared_language_no_longer_makes_strangers_alike():
+    rng = np.random.default_rng(0)
+    languages = np.arange(400) % 4
+    means = rng.normal(size=(400, 50)) + 1.5 * rng.normal(size=(4, 50))[languages]
+    vectors, speakers = flat(means[:, None] + rng.normal(0, 0.5, (400, 3, 50)))
+
+    def among_one_language(labels):
+        units = CosineBackend.fit(vectors, speakers, 0.8, labels).embed(means[languages == 0])
+        return (units @ units.T)[~np.eye(100, dtype=bool)].mean()
+
+    assert among_one_language(None) > 0.5 and among_one_language(languages[speakers]) < 0.03
+
+
+def calls_and_originals(count):
+    """A call has its dimensions turned round and shifted, so the exact inverse is known."""
+    wide = np.random.default_rng(0).normal(size=(count, 4))
+    traits = traits_of(np.ones(2 * count), *[np.arange(2).repeat(count)] * 2)
+    vectors, speakers = np.vstack([wide, 0.5 * np.roll(wide, 1, 1) + 3]), np.tile(range(count), 2)
+    return spkframe.Shard(vectors, np.ones(2 * count, int), speakers, traits=traits), wide
+
+
+def test_widening_undoes_a_linear_channel_and_leaves_other_vectors_alone():
+    shard, wide = calls_and_originals(2000)
+    widened = Widening.fit(shard)(shard)
+    assert (widened[:2000] == wide).all()
+    assert_allclose(widened[2000:], wide, atol=0.02)
+
+
+def test_few_callers_teach_no_widening():
+    assert Widening.fit(calls_and_originals(5)[0]) is None
