@@ -93,3 +93,14 @@ def test_no_telemetry_leaves_and_a_prepared_network_imports_little(tmp_path):
     )
     assert "onnx" in first.split() and second.split() == ["onnxruntime"]
     assert not [*home.iterdir()], "telemetry keeps an identifier and its events there"
+
+
+def test_music_and_noise_give_no_embedding_and_real_speech_does(tiny, shared):
+    def refused(files):
+        found = tiny.frames_of_each(map(Recording, files))
+        return np.mean([isinstance(each, NoSpeechError) for each in found])
+
+    data = shared / "data"
+    for kind in ("music", "noise"):  # the detector may have learnt from the even ones
+        assert refused(sorted((data / "sounds" / kind).iterdir())[1::2]) >= 0.8
+    assert refused(sorted(data.glob("phrases/audio/*/*"))[::10]) == 0
