@@ -121,7 +121,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Items × classes: the chance of each, given that the item is of one of them."""
         scores, evidence = self._scores(X)
-        if calibration := self.recogniser_.state.background.calibration:
+        calibration = self.recogniser_.state.background.calibration
+        if calibration and evidence.seconds is not None:
             return softmax(calibration.llr(scores, evidence.seconds), axis=1)
         require(
             self.score_scale_,
@@ -149,8 +150,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
     def _items(self, X: Any, reset: bool) -> list[Utterance]:
         if _is_table(X):
             X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
-        elif reset:
-            vars(self).pop("n_features_in_", None)
+        elif reset and hasattr(self, "n_features_in_"):
+            del self.n_features_in_
         items = [np.asarray(item) if isinstance(item, list) else item for item in X]
         found = utterances(items)
         require(len(found) == len(items), "each item of X must be one recording")
@@ -162,7 +163,7 @@ def _is_table(data: Any) -> bool:
     if issparse(data) or hasattr(data, "columns") or isinstance(data, str | os.PathLike):
         return True
     items = np.asarray(data) if hasattr(data, "__array__") else data
-    match next(iter(items), None):
+    match next(iter(items), 0):
         case str() | bytes() | bytearray() | os.PathLike() | Recording():
             return False
         case (samples, _) if np.ndim(samples):

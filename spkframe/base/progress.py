@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 
-def progress(description: str, total: int | None, unit: str) -> Any:
+def progress(description: str, total: float | None, unit: str) -> Any:
     from tqdm import tqdm
 
     pace = 0.2 if sys.stderr.isatty() else 10  # a log file wants few lines

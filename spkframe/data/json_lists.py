@@ -19,6 +19,7 @@ def is_json(lines: list[str]) -> bool:
 def read_objects(path: Path, lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each recording's line, and its values as text."""
     for line, entry in _entries(path, "".join(lines)):
+        parts: list[dict[Any, Any]]
         match entry:
             case {"wav": {"file": file, **span}}:  # SpeechBrain's start and stop
                 parts = [{**span, "wav": file}]

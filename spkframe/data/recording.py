@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -117,7 +118,8 @@ class Recording:
             with self._file() as path:
                 status = path.stat()
                 times = status.st_mtime_ns, status.st_ctime_ns
-                identity = (str(path.resolve()), status.st_size, times, self._span, self.item)
+                place = _resolved(path, status.st_ino)
+                identity = (place, status.st_size, times, self._span, self.item)
             digest = hashlib.sha256()
         if self.channel is not None:
             identity += (self.channel,)
@@ -179,3 +181,9 @@ class Recording:
             yield self.path
         except OSError as error:
             raise UnreadableError((error.strerror or str(error)).lower()) from None
+
+
+@lru_cache(64)
+def _resolved(path: Path, inode: int) -> str:
+    """The path without links. An archive is asked for once a matrix; `inode` keeps this fresh."""
+    return str(path.resolve())

@@ -85,7 +85,8 @@ def _full_float32() -> Iterator[None]:
     """Turn off TF32 and bfloat16 products, which move a likelihood in its third digit."""
     import torch
 
-    backends = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
+    backends = [library.matmul for library in libraries]
     before = [backend.fp32_precision for backend in backends]
     try:
         for backend in backends:
