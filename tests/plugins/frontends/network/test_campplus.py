@@ -35,7 +35,11 @@ def test_eight_bits_keep_the_embedding(campplus, speech):
         for exact in (False, True)
     )
     cosines = (rough * exact).sum(1)
-    assert cosines.min() > 0.98 and 0.99 < cosines.mean() < 0.99999
+    # Rounding averages out over time, so a single word keeps more of it.
+    is_word = np.concatenate(
+        [np.diff(each.times)[:, 0] < 1 for each in campplus.timed_frames(speech)]
+    )
+    assert (cosines > np.where(is_word, 0.95, 0.98)).all() and 0.99 < cosines.mean() < 0.99999
 
 
 def test_windows_that_share_the_head_stay_close_to_their_own_embeddings(campplus, speech):
