@@ -8,7 +8,9 @@ import soxr
 from scipy import signal
 
 from spkframe import Recording, UnreadableError
-from spkframe_plugins.frontends import Mfcc
+from spkframe_plugins.frontends import Lpcc, Mfcc
+from spkframe_plugins.frontends.cepstral.quantised import Quantised
+from spkframe_plugins.migrations import MIGRATIONS
 
 
 def narrowed(samples):
@@ -31,18 +33,57 @@ def recordings(*sounds):
     return [Recording(array=samples, rate=16000) for samples in sounds]
 
 
+def timed(frontend, samples):
+    (found,) = frontend.timed_frames(recordings(samples))
+    return found
+
+
 @pytest.mark.parametrize("subtype", ["FLOAT", "PCM_16", "ULAW", "ALAW"])
 @pytest.mark.parametrize("channel", [narrowed, telephoned])
-def test_narrow_audio_is_refused_by_a_wide_front_end(analyse, utterance, channel, subtype):
-    with pytest.raises(UnreadableError, match=r"narrow-band.*frontend\.high_hz=3800"):
-        analyse(Mfcc(), stored(channel(utterance), subtype))
+def test_narrow_audio_is_taken_and_marked(utterance, channel, subtype):
+    assert timed(Mfcc(), stored(channel(utterance), subtype)).narrow
+    assert not timed(Mfcc(), stored(utterance, subtype)).narrow
 
 
-def test_a_click_does_not_pass_narrow_audio_off_as_wide(analyse, voice, preset):
+def test_a_front_end_of_format_1_refuses_narrow_audio(analyse, utterance):
+    with pytest.raises(UnreadableError, match=r"narrow-band.*train the model again"):
+        analyse(MIGRATIONS["spkframe_plugins.Mfcc"]({}), narrowed(utterance))
+
+
+def test_a_click_does_not_pass_narrow_audio_off_as_wide(voice, preset):
     samples = narrowed(voice)
     samples[20000] += 0.5
-    with pytest.raises(UnreadableError, match="narrow-band"):
-        analyse(preset, samples)
+    assert timed(preset, samples).narrow
+
+
+@pytest.mark.parametrize("channel", [narrowed, telephoned])
+@pytest.mark.parametrize(
+    "frontend", [Mfcc(), Mfcc(c0=True, lifter=22), Mfcc(cepstra=12, deltas=False), Lpcc()]
+)
+def test_the_narrow_view_of_a_call_is_the_originals(utterance, frontend, channel):
+    frontend = replace(frontend, speech="none")
+    wide, call = (timed(frontend, samples) for samples in (utterance, channel(utterance)))
+    _, rows, same = np.intersect1d(wide.times[:, 0], call.times[:, 0], return_indices=True)
+
+    def error(view):
+        before, after = wide.values[rows] @ view, call.values[same] @ view
+        return np.sqrt(np.mean((after - before) ** 2 / before.var(0)))
+
+    assert error(frontend.narrow_view()) < 0.5 < 1 < error(np.eye(wide.values.shape[1]))
+
+
+def test_the_telephone_band_needs_no_view():
+    assert Mfcc(low_hz=300, high_hz=3400).narrow_view() is None
+
+
+def test_the_levels_of_a_call_are_near_the_originals(utterance):
+    fitted = Quantised(cepstra=12, deltas=False).fit(recordings(utterance))
+
+    def shift(frontend):
+        wide, call = (timed(frontend, each).values for each in (utterance, telephoned(utterance)))
+        return abs(call.mean(0) - wide.mean(0)).mean()
+
+    assert shift(fitted) < 0.5 < 1 < shift(replace(fitted, filling=None))
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,12 @@ class Cepstral(Frontend):
         if narrow and self.refuse_narrow and self._is_wide:
             return bandwidth.too_narrow()
         framing = self._framing
-        return TimedFrames(values, times, len(values) * framing.hop / framing.rate, narrow)
+        seconds = len(values) * framing.hop / framing.rate
+        return TimedFrames(self._finished(values, narrow), times, seconds, narrow)
+
+    def _finished(self, frames: np.ndarray, narrow: bool) -> np.ndarray:
+        """One recording's frames, after whatever a kind of cepstrum has left to do."""
+        return frames
 
     def _lift(self, cepstra: np.ndarray) -> np.ndarray:
         if self.lifter:
