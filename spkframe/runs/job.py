@@ -158,4 +158,5 @@ class Run:
             results.read_json(folder / results.METRICS),
             results.read_json(folder / results.HISTORY),
             folder / results.MODEL,
+            time.time(),
         )

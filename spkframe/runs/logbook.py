@@ -2,9 +2,7 @@
 
 import atexit
 import getpass
-import json
 import logging
-import re
 import shlex
 import shutil
 import tempfile
@@ -13,19 +11,25 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spkframe.base.files import make_private
 from spkframe.base.text import printable
 from spkframe.runs import store
+from spkframe.runs.mlflow_values import (
+    LONGEST_KEY,
+    as_texts,
+    dataset_input,
+    numbers_in,
+    requirement,
+    valid_key,
+)
 from spkframe.runs.provenance import Dataset, without_password
 from spkframe.runs.tracking import Tracking
 
-LONGEST_VALUE, LONGEST_KEY = 6000, 250
 KIND = {"mlflow.experimentKind": "custom_model_development"}
-KEY_TAG = "spkframe.key"
+KEY_TAG, PARENT_TAG = "spkframe.key", "mlflow.parentRunId"
 SAVED_FIT = "training"
 """What the names of the saved model's curves begin with."""
 History = Sequence[dict[str, float]]
@@ -55,6 +59,8 @@ class Outputs(NamedTuple):
     metrics: dict[str, Any] | None = None
     history: History = ()
     model: Path | None = None
+    ended: float | None = None
+    """When; it may be logged some time later."""
 
 
 class LoggedRun:
@@ -99,13 +105,24 @@ class LoggedRun:
 
     def _create(self) -> str:
         from mlflow.entities import Param
+        from mlflow.exceptions import MlflowException
 
         entry, start = self.entry, int(1000 * self.entry.began)
         run = self.client.create_run(self.experiment, start, self._tags(), entry.name[:LONGEST_KEY])
-        params = [Param(*pair) for pair in _texts(entry.settings).items()]
+        params = [Param(*pair) for pair in as_texts(entry.settings).items()]
         self.client.log_batch(run.info.run_id, params=params)
-        self.client.log_inputs(run.info.run_id, [*map(_input, entry.datasets)])
+        for owner in filter(None, [run.info.run_id, run.data.tags.get(PARENT_TAG)]):
+            inputs = [*map(dataset_input, entry.datasets)]
+            try:
+                self.client.log_inputs(owner, inputs)
+            except MlflowException:  # another run added the same dataset at the same moment
+                self.client.log_inputs(owner, inputs)
         return run.info.run_id
+
+    @property
+    def _source(self) -> dict[str, str]:
+        tags = {"name": "spkframe", "type": "LOCAL", "git.commit": self.entry.origin["git_commit"]}
+        return {f"mlflow.source.{key}": value for key, value in tags.items() if value}
 
     def _tags(self) -> dict[str, str]:
         entry, origin = self.entry, self.entry.origin
@@ -116,14 +133,12 @@ class LoggedRun:
             KEY_TAG: entry.key,
             "spkframe.command": origin["command"],
             "spkframe.commit": origin["spkframe_commit"],
-            "mlflow.source.name": "spkframe",
-            "mlflow.source.type": "LOCAL",
-            "mlflow.source.git.commit": origin["git_commit"],
-            "mlflow.parentRunId": parent and parent.run_id,
+            **self._source,
+            PARENT_TAG: parent and parent.run_id,
         }
         with suppress(KeyError, OSError):  # a container's user may have no name
             tags["mlflow.user"] = getpass.getuser()
-        return _texts({key: value for key, value in tags.items() if value is not None})
+        return as_texts({key: value for key, value in tags.items() if value is not None})
 
     def add_curves(self, fit: str, first: int, history: History) -> None:
         """Log the iterations from `first` on, less those that the store has."""
@@ -141,13 +156,13 @@ class LoggedRun:
         from mlflow.entities import Metric
 
         now = int(1000 * time.time())
-        metrics = [Metric(_key(key), value, now, step, model) for key, value, step in points]
+        metrics = [Metric(valid_key(key), value, now, step, model) for key, value, step in points]
         self.client.log_batch(self.id, metrics)
 
-    def end(self, status: str, outputs: Outputs) -> str | None:
-        """Returns the URI of the logged model, if there is one."""
+    def end(self, status: str, outputs: Outputs) -> list[tuple[str, str]]:
+        """Returns labelled lines for the terminal, which say where it is."""
         if self.is_done:
-            return None
+            return []
         reached = "FAILED"
         try:
             self.add_curves(SAVED_FIT, 0, outputs.history)
@@ -157,13 +172,19 @@ class LoggedRun:
                 text = without_password(file.read_text(encoding="utf-8"))
                 self.client.log_text(self.id, text, f".hydra/{file.name}")
             model = outputs.model and self._log_model(outputs.model)
-            self._log(_numbers(outputs.metrics or {}), model)
+            self._log(numbers_in(outputs.metrics or {}), model)
             reached = status
         finally:
-            self.client.set_terminated(self.id, reached)
-        if model and (name := self.entry.tracking.register):
-            return self._register(name, model)
-        return model and f"models:/{model}"
+            self.client.set_terminated(self.id, reached, int(1000 * (outputs.ended or time.time())))
+        where, tracking = f"run {self.id}", self.entry.tracking
+        if not model:
+            return [("mlflow", where)]
+        if tracking.register:
+            where += f", registered as {self._register(tracking.register, model)}"
+        uri = shlex.quote(without_password(tracking.mlflow_uri()))
+        settings = f"MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={uri}"
+        command = f"mlflow models serve -m runs:/{self.id}/model --env-manager local"
+        return [("mlflow", where), ("serve", f"{settings} {command}")]
 
     def _log_model(self, file: Path) -> str:
         from mlflow.entities import LoggedModelOutput
@@ -172,8 +193,8 @@ class LoggedRun:
 
         from spkframe.pyfunc import signature
 
-        params = _texts(self.entry.settings)
-        logged = self.client.create_logged_model(self.experiment, "model", self.id, params=params)
+        tags, params = as_texts(self._source), as_texts(self.entry.settings)
+        logged = self.client.create_logged_model(self.experiment, "model", self.id, tags, params)
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
             folder, private = Path(scratch, "model"), Path(shutil.copy(file, scratch))
             make_private(private)  # MLflow's copies keep the permissions
@@ -181,7 +202,7 @@ class LoggedRun:
                 str(folder),
                 loader_module="spkframe.pyfunc",
                 data_path=str(private),
-                pip_requirements=[*map(_requirement, self.entry.origin["versions"])],
+                pip_requirements=[*map(requirement, self.entry.origin["versions"])],
                 signature=signature(),
                 mlflow_model=Model(run_id=self.id, model_id=logged.model_id),
             )
@@ -231,20 +252,11 @@ def follow(entry: Entry, curves: Sequence[tuple[str, int, History]]) -> None:
 
 def end(entry: Entry, status: str, outputs: Outputs) -> list[tuple[str, str]]:
     """Log what the run left. Returns labelled lines that say where, for the terminal."""
-    if not begin(entry):
-        return []
-    run = _open.pop(entry.key)
     try:
-        model = run.end(status, outputs)
+        return _open.pop(entry.key).end(status, outputs) if begin(entry) else []
     except Exception as error:
         _warn(error)
         return []
-    lines = [("mlflow", f"run {run.id}")]
-    if model:
-        uri = shlex.quote(without_password(entry.tracking.mlflow_uri()))
-        command = f"mlflow models serve -m {shlex.quote(model)} --env-manager local"
-        lines += [("serve", f"MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={uri} {command}")]
-    return lines
 
 
 @atexit.register
@@ -263,50 +275,3 @@ def _warn(error: Exception) -> None:
             "Not logged to MLflow (%s). The run's own files are not affected; check tracking.uri.",
             printable(without_password(str(error)).partition("\n")[0][:200]),
         )
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[^\w./ -]", "_", str(name))[:LONGEST_KEY]
-
-
-def _texts(values: dict[str, Any]) -> dict[str, str]:
-    return {_key(key): printable(str(value))[:LONGEST_VALUE] for key, value in values.items()}
-
-
-def _input(dataset: Dataset) -> Any:
-    from mlflow import entities
-
-    described = entities.Dataset(
-        name=printable("/".join(Path(dataset.source).parts[-2:])),
-        digest=dataset.digest,
-        source_type="http" if "://" in dataset.source else "local",
-        source=json.dumps({"url" if "://" in dataset.source else "uri": dataset.source}),
-        profile=json.dumps({"num_rows": dataset.utterances, "speakers": dataset.speakers}),
-    )
-    context = entities.InputTag("mlflow.data.context", dataset.role)
-    return entities.DatasetInput(described, [context])
-
-
-def _numbers(figures: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float, int]]:
-    """The name, value and step of each number in the content of metrics.json."""
-    for key, value in figures.items():
-        match value:
-            case dict() if key != "tests" or len(value) > 1:
-                yield from _numbers(value, f"{prefix}{key}/")
-            case [low, high] if key.endswith("_interval"):
-                yield from _numbers({f"{key}_low": low, f"{key}_high": high}, prefix)
-            case list():
-                yield from _numbers({f"{key}/{n}": each for n, each in enumerate(value, 1)}, prefix)
-            case int() | float():
-                yield prefix + key, float(value), 0
-
-
-def _requirement(package: str) -> str:
-    """By where it was installed from, if not an index: the name there may be a stranger's."""
-    installed = distribution(package)
-    match json.loads(installed.read_text("direct_url.json") or "null"):
-        case {"url": url, "vcs_info": {"vcs": system, "commit_id": commit}}:
-            return f"{package} @ {system}+{url}@{commit}"
-        case {"url": url}:
-            return f"{package} @ {url}"
-    return f"{package}=={installed.version}"

@@ -1,13 +1,12 @@
 """What the jobs of a sweep in one process share: its cores, their frames, and their starts."""
 
-import hashlib
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import InitVar, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from spkframe.data.corpus import read_corpus
 from spkframe.features.engine import Engine
 from spkframe.runs.corpora import Corpora, Data
 from spkframe.runs.evaluation import Heard, Outcome, evaluate, hear
-from spkframe.training.recipe import Recipe
+from spkframe.training.recipe import Fit, Recipe
 
 MOST_LANES = 4
 """With more cores than this, jobs in threads would mostly wait for the interpreter."""
@@ -27,24 +26,53 @@ SMALL_CORPUS = 64 << 20
 """Bytes of training files. A larger corpus keeps all the cores busy by itself."""
 
 
+class Start(NamedTuple):
+    """What an initialiser made of one input."""
+
+    centres: np.ndarray
+    rng_state: Any
+    seconds: float
+
+
 @dataclass
 class Remembering(Initialiser):
     """Does no work twice. Jobs that differ only in their algorithm start alike."""
 
     inner: Initialiser
+    starts: InitVar[dict[str, Start]]
 
-    @cached_property
-    def known(self) -> dict[str, tuple[np.ndarray, Any]]:
-        """The centres for each input, and the state that they left the generator in."""
-        return {}
+    def __post_init__(self, starts: dict[str, Start]) -> None:
+        self.known, self.seconds_saved = starts, 0.0
 
     def centres(self, frames: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        checksum = hashlib.sha256(repr((frames.shape, count, rng.bit_generator.state)).encode())
-        checksum.update(np.ascontiguousarray(frames).data)
-        if (key := checksum.hexdigest()) not in self.known:
-            self.known[key] = self.inner.centres(frames, count, rng), rng.bit_generator.state
-        centres, rng.bit_generator.state = self.known[key]
-        return centres.copy()
+        began, generator = time.perf_counter(), rng.bit_generator
+        key = digest(self.inner, frames, frames.shape, count, generator.state)
+        if start := self.known.get(key):
+            generator.state = start.rng_state
+            self.seconds_saved += start.seconds - (time.perf_counter() - began)
+        else:
+            centres = self.inner.centres(frames, count, rng)
+            start = self.known[key] = Start(centres, generator.state, time.perf_counter() - began)
+        return start.centres.copy()
+
+
+@dataclass(frozen=True)
+class SharedStarts(Recipe):
+    """A fit's seconds count a start that another job made, so that jobs' times compare."""
+
+    starts: dict[str, Start] = field(default_factory=dict)
+
+    def fit(self, *arguments: Any, **options: Any) -> Fit:
+        init, saved = Remembering(self.init, self.starts), 0.0
+
+        def watch(history: tuple) -> None:  # the refits for thresholds are not watched, or timed
+            nonlocal saved
+            saved = init.seconds_saved
+            if self.watch:
+                self.watch(history)
+
+        fit = Recipe.fit(replace(self, init=init, watch=watch), *arguments, **options)
+        return fit._replace(seconds=fit.seconds + saved)
 
 
 class Sharing:
@@ -54,7 +82,7 @@ class Sharing:
         self.lanes, self.reading = 1, threading.Lock()
         self.heard: dict[str, Heard] = {}
         """That of the last job only."""
-        self.inits: dict[str, Remembering] = {}
+        self.starts: dict[str, Start] = {}
 
     def evaluate(self, recipe: Recipe, data: Data, corpora: Corpora, content: str) -> Outcome:
         """`content` is a digest of the corpora."""
@@ -66,8 +94,7 @@ class Sharing:
                 self.heard.clear()
                 self.heard[key] = hear(recipe, data, corpora)
             heard = self.heard[key]
-        init = self.inits.setdefault(digest(recipe.init), Remembering(recipe.init))
-        arguments = replace(recipe, init=init), data, corpora, heard
+        arguments = SharedStarts(**vars(recipe), starts=self.starts), data, corpora, heard
         # A thread of the pool hands no work on, so each job keeps to one core.
         return (
             in_background(evaluate, *arguments).result() if self.lanes > 1 else evaluate(*arguments)

@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from spkframe.base.errors import SpkframeError, require
 from spkframe.base.files import cache_folder, locked, replacing
@@ -107,4 +106,6 @@ def relocate(store: Path) -> None:
 
 
 def _exists(uri: str) -> bool:
+    from urllib.request import url2pathname
+
     return os.path.exists(url2pathname(urlsplit(uri).path))  # noqa: PTH110 (never raises)

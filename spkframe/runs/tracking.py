@@ -38,7 +38,8 @@ class Tracking:
     def file(self) -> Path | None:
         """That of an SQLite store."""
         if self.uri.startswith(SQLITE):
-            return Path(unquote(self.uri.removeprefix(SQLITE).removesuffix(self._options)))
+            path = self.uri.removeprefix(SQLITE).removesuffix(self._options)
+            return Path(unquote(path, errors="surrogateescape"))
         return Path(self.uri) if self.uri.endswith(".db") and not self._scheme else None
 
     @property

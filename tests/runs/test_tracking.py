@@ -96,15 +96,17 @@ def test_a_run_can_be_traced_to_its_code_command_and_corpus(tracked, voices):
     assert "data.source" not in run.data.params
 
 
-def test_the_model_is_listed_registered_and_private(tracked, voices):
+def test_the_model_is_listed_registered_and_private(tracked, voices, tmp_path):
     client, (run,) = logged(tracked)
     (model,) = client.search_logged_models([run.info.experiment_id])
     assert (model.source_run_id, model.status) == (run.info.run_id, "READY")
     printed = (tracked / "printed.txt").read_text(encoding="utf-8")
-    assert run.info.run_id in printed and "mlflow models serve -m models:/voices/1" in printed
-    copies = list(tracked.rglob("model.spk"))
+    assert f"mlflow models serve -m runs:/{run.info.run_id}/model" in printed
+    assert "models:/voices/1" in printed
+    copies = sorted(tracked.rglob("model.spk"), key=lambda path: path.parent.name == "data")
     assert len(copies) == 3 and not any(each.stat().st_mode & 0o077 for each in copies)
-    loaded = mlflow.pyfunc.load_model(client.get_model_version_download_uri("voices", "1"))
+    assert client.get_model_version_download_uri("voices", "1") == model.artifact_location
+    loaded = mlflow.pyfunc.load_model(shutil.copytree(copies[-1].parents[1], tmp_path / "model"))
     row = {"audio": (voices / "speaker4/0.wav").read_bytes()}
     assert len(loaded.predict([row], params={"top": 3})[0]["ranking"]) == 3
 
