@@ -169,7 +169,7 @@ def table(rows: list[Row], varied: list[str]) -> str:
         among = " of the rows with the same speakers" * (bests > 1)
         lines.append(f"Differences from the best{among} are in points, paired by speaker.")
     reasons = dict.fromkeys(row["withheld"] for row in rows if "withheld" in row)
-    lines += [f"A figure is not given where {reason}." for reason in reasons]
+    lines += [f"Figures are left out: {reason}." for reason in reasons]
     if any(row["synthetic"] for row in rows):
         lines.append("These voices are synthetic: a demonstration, not a measure of accuracy.")
     return "\n".join(lines)
