@@ -1,8 +1,12 @@
 """Tell who is speaking, with probabilistic models that train in seconds.
 
-`train` and `load` give a `Recogniser`. The other names are for plugins. Importing them costs
-NumPy alone: Numba, Hydra and MLflow load when they are first needed.
+`new`, `train` and `load` give a `Recogniser`, and the commands that need none have twins here.
+The other names are for plugins. Importing them costs NumPy alone: Numba, ONNX Runtime, Hydra and
+MLflow load when they are first needed.
 """
+
+from os import PathLike
+from typing import Any
 
 from spkframe.base.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
 from spkframe.base.stored import Migrations, Stored, field_values
@@ -46,6 +50,7 @@ from spkframe.numerics.weights import floored_weights
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.recognition.timelines.timeline import Timeline
+from spkframe.training.embedding import embed
 from spkframe.training.loop import optimise
 from spkframe.training.pretrained import compare, new
 from spkframe.training.recipe import train
@@ -109,6 +114,8 @@ __all__ = [
     "diagonal_gradient",
     "diarise",
     "diarize",
+    "embed",
+    "evaluate",
     "field_values",
     "floored_weights",
     "group",
@@ -129,3 +136,12 @@ __all__ = [
     "viewed",
     "worth_compiling",
 ]
+
+
+def evaluate(
+    model: Recogniser | str | PathLike, data: Any, out: Any = None, **options: Any
+) -> dict[str, Any]:
+    """A saved model's figures on a labelled corpus or a trial list, and its report in `out`."""
+    from spkframe.runs import measuring  # the report's libraries are slow to load
+
+    return measuring.evaluate(model, data, out, **options)

@@ -1,10 +1,11 @@
 """From corpora to frames, with one account of what could not be read."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,10 +121,11 @@ def _done(jobs: list[_Job], frontend: Frontend, engine: Engine, cache: bool) -> 
             stamps[tuple(used)] = code_stamp(frontend, used.values())
         return stamps[tuple(used)]
 
+    absolute = lru_cache(maxsize=None)(Path.absolute)
     placed = engine.place(
         partial(read_batch, frontend),
         [stamp(job) if cache else None for job in jobs],
-        [[*map(_anchored, job.recordings)] for job in jobs],
+        [[_anchored(each, absolute) for each in job.recordings] for job in jobs],
     )
     return [
         _Read(*job, batch, *summary)
@@ -131,11 +133,11 @@ def _done(jobs: list[_Job], frontend: Frontend, engine: Engine, cache: bool) -> 
     ]
 
 
-def _anchored(recording: Recording) -> Recording:
+def _anchored(recording: Recording, absolute: Callable[[Path], Path]) -> Recording:
     """A worker elsewhere has a working folder of its own."""
     if recording.path is None or recording.path.is_absolute():
         return recording
-    return replace(recording, path=recording.path.absolute())
+    return replace(recording, path=absolute(recording.path))
 
 
 def _summary(batch: Batch) -> tuple[int, list[Success | Failure]]:

@@ -35,7 +35,7 @@ class TimedFrames(NamedTuple):
     def evenly(cls, values: np.ndarray, seconds: float) -> Self:
         """Frames that follow one another through this many seconds."""
         edges = np.arange(len(values) + 1) * (seconds / max(1, len(values)))
-        return cls(values, np.column_stack([edges[:-1], edges[1:]]), seconds)
+        return cls(values, edges.repeat(2)[1:-1].reshape(-1, 2), seconds)
 
     @classmethod
     def joined(cls, parts: Sequence["TimedFrames"]) -> "TimedFrames":

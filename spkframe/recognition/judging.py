@@ -148,7 +148,7 @@ def evidence_of(
 ) -> tuple[Evidence | None, list[Refusal | None]]:
     """The evidence of the recordings that can be judged, and why each of the others cannot."""
     model, reading = state.gallery.model, state.reading(recordings)
-    additive = model.summarise if isinstance(model, TemplateModel) else state.gallery.sums
+    additive = state.gallery.summaries if isinstance(model, TemplateModel) else state.gallery.sums
     totals: dict[int, np.ndarray] = {}
     sizes = np.zeros((len(recordings), 3))
     for owners, spoken in _gathered(reading):

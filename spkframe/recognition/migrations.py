@@ -8,13 +8,13 @@ from spkframe.features.frontend import FEATURE_HOP_SECONDS
 from spkframe.recognition.background import Background, Provenance
 from spkframe.recognition.state import State
 from spkframe.scoring.gallery import Gallery
-from spkframe.scoring.threshold_table import FEWEST_VOICES, TOO_FEW, ThresholdTable
+from spkframe.scoring.threshold_table import FEWEST_VOICES, PRETRAINED, TOO_FEW, ThresholdTable
 from spkframe.scoring.thresholds import NOT_ASKED_FOR, ClosedSet
 
 _TOO_FEW_OF_FORMAT_1 = "it takes 12 speakers to tell strangers apart"
 _UNCHECKED_BACKGROUND = (
     f"with under {FEWEST_VOICES} speakers its rate rests on a background that was never checked "
-    "against their recordings; retrain it, or use the pretrained recogniser (spkframe new)"
+    f"against their recordings; retrain it, or {PRETRAINED}"
 )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from spkframe.base.stored import Stored
 from spkframe.contracts.model import Model
 from spkframe.contracts.scorer import Evidence, Scorer
+from spkframe.contracts.templates import TemplateModel
 from spkframe.features.frames import Frames
 from spkframe.features.narrow import NarrowBand, viewed
 from spkframe.features.shard import Shard
@@ -81,6 +82,13 @@ class Gallery(Stored):
         if shard.narrow.all():
             return calls
         return np.where(shard.narrow[:, None], calls, self.model.scores(shard))
+
+    def summaries(self, shard: Shard) -> np.ndarray:
+        """Utterances × width: a `TemplateModel`'s summaries, with what calls lack filled in."""
+        model = self.model
+        assert isinstance(model, TemplateModel)
+        shard = self.narrow_band.to_score(shard) if self.narrow_band else shard
+        return np.vstack([model.summarise(part) for part in shard.parts(model.summaries.shape[2])])
 
     @cached_property
     def _marginal(self) -> Model | None:

@@ -15,9 +15,10 @@ FEWEST_VOICES = 12
 FEWEST_TRIALS = 40
 RATES = np.array([1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5])
 SCORES_A_SIZE = 50_000
+PRETRAINED = "use the pretrained recogniser (spkframe new)"
 TOO_FEW = (
-    f"it takes {FEWEST_VOICES} speakers to tell strangers apart; "
-    "train with data.background, a corpus of other voices"
+    f"it takes {FEWEST_VOICES} speakers to tell strangers apart; {PRETRAINED}, "
+    "or train with data.background, a corpus of other voices"
 )
 
 
@@ -57,6 +58,9 @@ class ThresholdTable(Thresholds):
             else min(speakers, FEWEST_VOICES)
         )
         return cls(false_accept, fewest, sizes, identify, verify)
+
+    def raised(self, amount: float) -> Self:
+        return replace(self, identify=self.identify + amount, verify=self.verify + amount)
 
     def objection(self, speakers: int) -> str | None:
         return self.too_few if speakers < self.fewest else None

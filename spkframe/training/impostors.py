@@ -9,11 +9,13 @@ from operator import attrgetter
 import numpy as np
 
 from spkframe.base.errors import SpkframeError, listed
-from spkframe.contracts.scorer import Evidence
+from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.features.frames import Frames
 from spkframe.numerics.clustering import thinned
 from spkframe.recognition.state import State
+from spkframe.scoring.checked_thresholds import SHARED_OFFSET, CheckedThresholds
 from spkframe.scoring.gallery import Gallery
+from spkframe.scoring.resemblance import MOST_SPEAKERS, Resemblance
 from spkframe.scoring.threshold_table import FEWEST_TRIALS, FEWEST_VOICES, TOO_FEW, ThresholdTable
 from spkframe.scoring.thresholds import ClosedSet, Thresholds
 
@@ -24,6 +26,8 @@ COHORT, COHORT_TRIALS = 50, 30
 """Most voices in the cohort, and most trials' worth of speech of each."""
 MOST_HELD_OUT = 150
 """Background speakers who are kept from the model, to be impostors."""
+DESCRIBED_TRIALS = 8
+"""Most trials of each background speaker that a group's recordings are compared with."""
 REFITS = 3
 
 
@@ -76,24 +80,33 @@ def thresholds_for(
     state: State,
     frames: Frames,
     held_out: Frames | None,
+    background: Frames | None,
     refit: Callable[[Frames], State],
     rate: float,
 ) -> Thresholds | ClosedSet:
-    """The thresholds of a state that was trained on these frames, or why it can have none."""
-    speakers, cohort, sources = len(frames.names), state.gallery.cohort, []
+    """The thresholds of a state that was trained on these frames, or why it can have none.
+
+    `held_out` is the part of the background that the state has not met.
+    """
+    speakers, cohort, sources = len(frames.names), state.gallery.cohort, {}
     if held_out and speakers + cohort >= FEWEST_VOICES:
-        sources.append([judged(state, trials_of(held_out))])
+        sources["background"] = [judged(state, trials_of(held_out))]
     if speakers >= FEWEST_VOICES:
-        sources.append(from_own_speakers(state, frames, refit))
-    trials = [sum(len(part.lengths) for part in parts) for parts in sources]
-    if enough := [parts for parts, n in zip(sources, trials, strict=True) if n >= FEWEST_TRIALS]:
-        scorer = state.background.scorer
-        score = attrgetter("sums") if scorer.tied_to_speakers else scorer.scores
-        return ThresholdTable.fit(enough, score, speakers, rate)
+        sources["own"] = from_own_speakers(state, frames, refit)
+    trials = {name: sum(len(part.lengths) for part in parts) for name, parts in sources.items()}
+    if enough := {name: sources[name] for name, count in trials.items() if count >= FEWEST_TRIALS}:
+        table = ThresholdTable.fit(list(enough.values()), _scoring(state), speakers, rate)
+        if not (background and cohort and "background" in enough):
+            return replace(table, fewest=FEWEST_VOICES)
+        rule = checked(state, table, enough["background"][0], background)
+        own = trials_of(frames).encoded(state.background.encoder).gather()
+        own = replace(own, speakers=cohort + own.speakers)
+        rule = rule.after_enrolling(state.gallery, state.background.scorer, own)
+        return replace(rule, has_own_impostors="own" in enough)
     if sources:
         return ClosedSet(
             f"a threshold takes {FEWEST_TRIALS} impostor trials of about 2 s, and there were "
-            f"{max(trials)}; add speech, or more voices to data.background"
+            f"{max(trials.values())}; add speech, or more voices to data.background"
         )
     if cohort:
         return ClosedSet(f"data.background needs {2 * FEWEST_VOICES} speakers or more")
@@ -102,6 +115,30 @@ def thresholds_for(
             f"this model and scorer cannot enrol a background, so it takes {FEWEST_VOICES} speakers"
         )
     return ClosedSet(TOO_FEW, FEWEST_VOICES)
+
+
+def checked(
+    state: State, table: ThresholdTable, impostors: Evidence, background: Frames
+) -> CheckedThresholds:
+    """A table that rests on a background, made ready to check it against whoever is enrolled."""
+    score, cohort = _scoring(state), impostors.cohort
+    scores = score(impostors)
+    named = scores[:, cohort:] if state.speakers else scores
+    like_impostors = Evidence(scores[:, :cohort], np.ones(len(scores)), np.ones(cohort))
+    cohort_table = ThresholdTable.fit([[like_impostors]], attrgetter("sums"), 1, table.false_accept)
+    some = background.of_speakers(thinned(np.arange(len(background.names)), MOST_SPEAKERS))
+    speech = trials_of(some, DESCRIBED_TRIALS).encoded(state.background.encoder)
+    resemblance = Resemblance.fit(speech.gather())
+    return CheckedThresholds(
+        table.false_accept,
+        table,
+        cohort_table.raised(SHARED_OFFSET * scores[:, :cohort].std()),
+        float(named.mean()),
+        float(named.std()),
+        resemblance,
+        resemblance.nobody,
+        rivalry=np.empty(0),
+    )
 
 
 def from_own_speakers(
@@ -122,9 +159,19 @@ def from_own_speakers(
 
 
 def judged(state: State, trials: Frames) -> Evidence:
-    """A scorer that is tied to its speakers is applied here, before columns are resampled."""
+    """The evidence of trials, for `_scoring` to finish once its columns have been resampled."""
     evidence, scorer = (
         state.evidence(trials.encoded(state.background.encoder)),
         state.background.scorer,
     )
-    return replace(evidence, sums=scorer.scores(evidence)) if scorer.tied_to_speakers else evidence
+    return replace(evidence, sums=scorer.scores(evidence)) if _knows_columns(scorer) else evidence
+
+
+def _scoring(state: State) -> Callable[[Evidence], np.ndarray]:
+    scorer = state.background.scorer
+    return attrgetter("sums") if _knows_columns(scorer) else scorer.scores
+
+
+def _knows_columns(scorer: Scorer) -> bool:
+    """Whether it treats each speaker in their own way, and so must be applied before resampling."""
+    return scorer.tied_to_speakers or scorer.needs_cohort

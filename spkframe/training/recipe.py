@@ -34,6 +34,7 @@ from spkframe.recognition.background import Background, Provenance
 from spkframe.recognition.recogniser import Recogniser
 from spkframe.recognition.state import State
 from spkframe.scoring.gallery import Gallery
+from spkframe.scoring.threshold_table import ThresholdTable
 from spkframe.scoring.thresholds import ClosedSet, check_rate
 from spkframe.training import impostors
 from spkframe.training.background import as_background
@@ -173,8 +174,8 @@ class Recipe:
             assert background
             return _enrolled(self.fit_background(background, utterances), frames)
         recipe, held_out = replace(self, model=self.model.for_speakers(frames.names)), None
-        if background and self.false_accept is not None:
-            background, held_out = impostors.divide(background)
+        if (whole := background) and self.false_accept is not None:
+            background, held_out = impostors.divide(whole)
         fit = recipe._fit_uncalibrated(frames, background)
         if not calibrate or self.false_accept is None:
             return fit
@@ -187,7 +188,7 @@ class Recipe:
         thresholds = (
             NO_BACKGROUND
             if self.is_pretrained
-            else impostors.thresholds_for(state, frames, held_out, refit, self.false_accept)
+            else impostors.thresholds_for(state, frames, held_out, whole, refit, self.false_accept)
         )
         return fit._replace(recogniser=Recogniser(replace(state, thresholds=thresholds)))
 
@@ -209,6 +210,9 @@ class Recipe:
                 state, held_out.frames, languages, state.thresholds.false_accept
             )
             state = replace(state, thresholds=rule)
+        elif isinstance(table := state.thresholds, ThresholdTable):
+            strangers = impostors.judged(state, impostors.trials_of(held_out.frames))
+            state = replace(state, thresholds=impostors.checked(state, table, strangers, frames))
         return fit._replace(recogniser=Recogniser(state), seconds=time.perf_counter() - began)
 
     def _fit_uncalibrated(self, frames: Frames, background: Frames | None) -> Fit:
