@@ -1,5 +1,6 @@
 """Who spoke when: windows of speech are embedded, clustered, smoothed and merged into turns."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -33,8 +34,12 @@ Odd windows, as of laughter, add up in a longer one, so this grows with the root
 SHORT_TALK = 150
 CHANGE_COST = 0.08
 """What a change of speaker must gain, in cosine × seconds."""
-LONGEST_PAUSE = 0.5
-"""Seconds within a turn."""
+LONGEST_PAUSE = 0.8
+"""Seconds within a turn, after the margins."""
+MARGIN = 0.1
+"""Seconds added on each side of speech, whose beginnings and ends are often too weak to detect."""
+EXCERPT_SECONDS = 32
+"""Of each cluster's speech, by which it is named."""
 
 
 def diarise(
@@ -53,11 +58,12 @@ def diarise(
     with single_threaded_blas(), small_job():
         windows, end = _windows(state, recording)
         if windows:
-            times = np.vstack([window.times for window in windows]) + (recording.start or 0)
+            times = np.vstack([window.times for window in windows])
             labels, spans = who_speaks(voices.embeddings(state, windows), times, speakers)
-            names = voices.names_of(judge, windows, labels, apart=bool(speakers))
-            parts = map(Turn, *spans.round(3).T.tolist(), [names[label] for label in labels])
-            turns = merged(parts, LONGEST_PAUSE)
+            spoken = _excerpts(state, recording, labels, spans) if state.speakers else {}
+            names = voices.names_of(judge, labels.max() + 1, spoken, apart=bool(speakers))
+            edges = (_widened(spans, end) + (recording.start or 0)).round(3).T.tolist()
+            turns = merged(map(Turn, *edges, [names[label] for label in labels]), LONGEST_PAUSE)
     path = replace(recording, start=None, end=None).name
     return Timeline(path, round((recording.start or 0) + end, 3), turns, recording.channel)
 
@@ -108,6 +114,36 @@ def _windows(state: State, recording: Recording) -> tuple[list[TimedFrames], flo
     except UnreadableError as error:
         raise UnreadableError(f"cannot read {recording.name}: {error}") from None
     return windows, reading.seconds[0]
+
+
+def _excerpts(
+    state: State, recording: Recording, labels: np.ndarray, spans: np.ndarray
+) -> dict[int, TimedFrames]:
+    """Some of each cluster's speech, read again as `identify` would.
+
+    In a room, long stretches match an enrolment much better than the mean of short windows does.
+    """
+    rate, seconds = recording.sample_rate(), spans[:, 1] - spans[:, 0]
+    chosen = np.zeros(len(labels), bool)
+    for label in range(labels.max() + 1):
+        rows = np.flatnonzero(labels == label)
+        # Runs of windows, spread over all the cluster's speech.
+        runs = seconds[rows].cumsum() // (EXCERPT_SECONDS / 4)
+        chosen[rows] = np.isin(runs, np.linspace(runs[0], runs[-1], 4).round())
+    edges, owners = (_widened(spans, np.inf)[chosen] * rate).astype(int), labels[chosen]
+    parts, first = defaultdict[int, list[np.ndarray]](list), 0
+    for block in recording.blocks(rate):
+        inside = (edges - first).clip(0, len(block))
+        for row in np.flatnonzero(inside[:, 0] < inside[:, 1]):
+            parts[owners[row]].append(block[slice(*inside[row])].copy())
+        first += len(block)
+    excerpts = [Recording(array=np.concatenate(own), rate=rate) for own in parts.values()]
+    found = zip(parts, state.reading(excerpts), strict=True)
+    return {label: own for label, own in found if isinstance(own, TimedFrames)}
+
+
+def _widened(spans: np.ndarray, end: float) -> np.ndarray:
+    return _shared_out((spans + np.array([-MARGIN, MARGIN])).clip(0, end))
 
 
 def _shared_out(times: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from spkframe.base.threads import single_threaded_blas
 from spkframe.data.arguments import Audio, utterances
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
+from spkframe.features.frontend import TimedFrames
 from spkframe.numerics.compile_budget import small_job
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.state import State
@@ -84,7 +85,11 @@ def group(
         vectors = voices.embeddings(state, frames := list(spoken.values()))
         weights, threshold = np.ones(len(vectors), np.float32), threshold_for_recordings(vectors)
         labels = by_voice(vectors, weights, threshold, count=speakers).labels
-        names = voices.names_of(judge, frames, labels, apart=bool(speakers))
+        members: dict[int, list[TimedFrames]] = {}
+        for label, own in zip(labels.tolist(), frames, strict=True):
+            members.setdefault(label, []).append(own)
+        pooled = {label: TimedFrames.joined(own) for label, own in members.items()}
+        names = voices.names_of(judge, len(pooled), pooled, apart=bool(speakers))
     found = (
         Utterance(recordings[n], names[label]) for n, label in zip(spoken, labels, strict=True)
     )

@@ -1,13 +1,14 @@
 """What diarising, grouping and auditing ask of a recogniser: embeddings, and names for clusters."""
 
-from collections.abc import Sequence
-from itertools import count
+import itertools
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 
 import numpy as np
 
 from spkframe.base.errors import SpkframeError, require
 from spkframe.base.progress import progress
+from spkframe.contracts.scorer import Evidence
 from spkframe.contracts.templates import TemplateModel
 from spkframe.data.names import loosely
 from spkframe.data.recording import Recording
@@ -16,8 +17,10 @@ from spkframe.recognition.decisions import Decision
 from spkframe.recognition.judging import Judge, refused
 from spkframe.recognition.state import State
 
-NAMED_AT_ONCE = 256
-"""Clusters whose scores for all the enrolled speakers are held together."""
+ONE_DEVIATION = 0.16
+"""The share of a normal distribution that lies over one deviation above its mean."""
+PRIOR_FOR_LEVEL, PRIOR_FOR_SPREAD = 2, 4
+"""What a model expects of impostors' scores counts as this many scores from the audio at hand."""
 
 
 def embedder(state: State) -> TemplateModel:
@@ -64,33 +67,43 @@ def namer(state: State, speakers: int | None = None, false_accept: float | None 
 
 
 def names_of(
-    judge: Judge, spoken: Sequence[TimedFrames], labels: np.ndarray, apart: bool = False
+    judge: Judge, count: int, spoken: Mapping[int, TimedFrames], apart: bool = False
 ) -> list[str]:
-    """For each cluster of utterances, an enrolled name, or else "Speaker 1", "Speaker 2" and on.
+    """For each of `count` clusters, an enrolled name, or else "Speaker 1", "Speaker 2" and on.
 
-    A name goes only to the cluster that it fits best if the clusters are known to be `apart`, or
-    if the model cannot reject strangers.
+    `spoken` has the clusters' speech. A name goes only to the one that it fits best if they are
+    known to be `apart`, or if the model cannot reject strangers.
     """
-    apart = apart or judge.threshold is None
-    members: list[list[TimedFrames]] = [[] for _ in range(labels.max() + 1)]
-    for label, utterance in zip(labels, spoken, strict=True):
-        members[label].append(utterance)
-    names: list[str | None] = [None] * len(members)
-    if judge.state.speakers:
-        decisions = _decisions(judge, [TimedFrames.joined(own) for own in members])
-        taken = set()
-        for label in np.argsort([-(each.score or 0) for each in decisions]):
-            if not (apart and decisions[label].speaker in taken):
-                names[label] = decisions[label].speaker
-                taken.add(names[label])
-    enrolled = {loosely(name) for name in judge.state.speakers}
-    free = (name for n in count(1) if loosely(name := f"Speaker {n}") not in enrolled)
-    return [name or next(free) for name in names]
+    state, names = judge.state, dict[int, str]()
+    if state.speakers and spoken:
+        evidence = state.evidence(state.shard(list(spoken.values())))
+        scores, clusters = state.scores(evidence), list(spoken)
+        passed = scores.max(1) > _thresholds(judge, evidence, scores)
+        for row in np.argsort(-scores.max(1)):
+            name = state.speakers[scores[row].argmax()]
+            is_taken = (apart or judge.threshold is None) and name in names.values()
+            if passed[row] and not is_taken:
+                names[clusters[row]] = name
+    enrolled = {loosely(name) for name in state.speakers}
+    free = (name for n in itertools.count(1) if loosely(name := f"Speaker {n}") not in enrolled)
+    return [names.get(cluster) or next(free) for cluster in range(count)]
 
 
-def _decisions(judge: Judge, spoken: list[TimedFrames]) -> list[Decision]:
-    state, decisions = judge.state, []
-    for first in range(0, len(spoken), NAMED_AT_ONCE):
-        some = spoken[first : first + NAMED_AT_ONCE]
-        decisions += judge.decide(state.evidence(state.shard(some)), [Decision("")] * len(some))
-    return decisions
+def _thresholds(judge: Judge, evidence: Evidence, scores: np.ndarray) -> np.ndarray | float:
+    """The model's, moved to suit the audio at hand. `scores` are clusters × speakers.
+
+    A room lowers all scores and draws them together. Every score but a cluster's best is an
+    impostor's, so those show by how much.
+    """
+    if judge.threshold is None:
+        return -np.inf
+    usual, speakers = judge.threshold(evidence), scores.shape[1]
+    if speakers == 1:
+        return usual
+    rule = judge.state.open_set_thresholds()
+    middle, upper = (rule.to_verify(speakers, share, evidence) for share in (0.5, ONE_DEVIATION))
+    others = np.sort(scores, 1)[:, :-1] - np.reshape(middle, (-1, 1))
+    shift = others.sum() / (others.size + PRIOR_FOR_LEVEL)
+    squares = others.size * others.var() / np.mean(upper - middle) ** 2
+    spread = np.sqrt((squares + PRIOR_FOR_SPREAD) / (others.size - 1 + PRIOR_FOR_SPREAD))
+    return middle + shift + spread * (usual - middle)
