@@ -117,7 +117,7 @@ def _read_npz(path: Path) -> tuple[list[str], Sequence[np.ndarray], list[str]]:
         speakers = arrays.get("speakers", np.full(len(ids), ""))
     if not ids.shape == speakers.shape == vectors.shape[:-1]:
         raise ValueError("it needs an id for each row of its embeddings")
-    return ids.astype(str).tolist(), vectors, speakers.astype(str).tolist()
+    return ids.astype(str).tolist(), list(vectors), speakers.astype(str).tolist()
 
 
 def _read_ark(path: Path) -> tuple[list[str], Sequence[np.ndarray], list[str]]:

@@ -139,22 +139,21 @@ def read_trials(
 
 def _columns(path: Path) -> tuple[Sequence[Any], ...]:
     """The trials' line numbers, enrolments, tests and labels."""
-    rows, form = [], None
-    for line, text in enumerate(read_lines(path), 1):
-        if not (words := text.split()):
-            continue
-        parsed = _parsed(words)
-        if not parsed or parsed[0] != (form := form or parsed[0]):
-            expected = form or f"{VOXCELEB}, {KALDI} or {UNLABELLED}"
+    texts = {line: text for line, text in enumerate(read_lines(path), 1) if not text.isspace()}
+    require(texts, f"{path} holds no trials; give lines like {VOXCELEB}")
+    forms, *columns = zip(*(_parsed(text.split()) for text in texts.values()), strict=True)
+    # Most lines say what the form is, so a slip in the first is not blamed on the second.
+    form = max((VOXCELEB, KALDI, UNLABELLED), key=forms.count)
+    for (line, text), own in zip(texts.items(), forms, strict=True):
+        if own != form:
+            expected = form if form in forms else f"{VOXCELEB}, {KALDI} or {UNLABELLED}"
             problem = f"expected a trial like {expected}, with no spaces in its names"
             raise LineError(path, line, f"{problem}, and found {text.strip()[:80]!r}")
-        rows.append((line, *parsed[1:]))
-    require(rows, f"{path} holds no trials; give lines like {VOXCELEB}")
-    return tuple(zip(*rows, strict=True))
+    return list(texts), *columns
 
 
-def _parsed(words: list[str]) -> tuple[str, str, str, bool | None] | None:
-    """A line's form, enrolment, test and label; None if it is no trial."""
+def _parsed(words: list[str]) -> tuple[str | None, str, str, bool | None]:
+    """A line's form, enrolment, test and label. If it is no trial, the form is None."""
     match words:
         case [enrolment, test, label] if label.lower() in KALDI_LABELS:
             return KALDI, enrolment, test, KALDI_LABELS[label.lower()]
@@ -162,7 +161,7 @@ def _parsed(words: list[str]) -> tuple[str, str, str, bool | None] | None:
             return VOXCELEB, enrolment, test, label == "1"
         case [enrolment, test]:
             return UNLABELLED, enrolment, test, None
-    return None
+    return None, "", "", None
 
 
 class _Recordings:
@@ -233,7 +232,7 @@ def _speaker_folders(names: list[str], pairs: np.ndarray, is_target: np.ndarray 
     They lie at a depth where just the target trials share a folder. Without labels, they are
     the highest folders that differ.
     """
-    found = set()
+    found = set[str]()
     for level in zip(*(name.replace("\\", "/").split("/")[:-1] for name in names), strict=False):
         folders, numbers = np.unique(level, return_inverse=True)
         if is_target is None and len(folders) > 1:

@@ -12,7 +12,7 @@ from spkframe.contracts.scorer import Evidence
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
 from spkframe.features.extraction import extract
-from spkframe.features.frames import ORIGINS, Frames
+from spkframe.features.frames import Frames
 from spkframe.features.shard import Shard, Spans
 from spkframe.features.splits import GAP
 from spkframe.numerics.clustering import thinned
@@ -26,9 +26,13 @@ FEWEST_LEARNT, MOST_HELD_OUT = 3, 300
 SAMPLES = 400
 """About how many stretches of speech are enrolled, and tested against each other."""
 LONGEST_SECONDS = 20.0
+BRIEF_SECONDS = 2.0
+"""Less speech than this makes two poor samples, so such speakers are held out last."""
 SHORT_SHARE = 0.3
 """Each sample is also tested cut to this share, so that short speech is calibrated too."""
 FEWEST_TARGETS = 8
+APART = ("session", "file", "audio")
+"""What the two sides of a target trial may differ in, best first: fields of `Frames.origins`."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,10 @@ class HeldOut:
         held = np.clip(count // 4, min(FEWEST_VOICES, count // 2), MOST_HELD_OUT)
         shuffled = np.random.default_rng(0).permutation(count)
         units = np.array([_apart(frames, rows)[0] for rows in _rows_by_speaker(frames)])
-        ranked = shuffled[np.argsort(units[shuffled], kind="stable")]
+        is_brief = np.bincount(frames.speakers, frames.seconds) < BRIEF_SECONDS
+        ranked = np.lexsort([shuffled, is_brief, units])
         kept, learnt = map(np.sort, np.split(ranked, [min(held, count - FEWEST_LEARNT)]))
-        rows = np.flatnonzero(np.isin(frames.speakers, kept)) if utterances else ()
+        rows = np.flatnonzero(np.isin(frames.speakers, kept)).tolist() if utterances else []
         own = cls(frames.of_speakers(kept), [utterances[row] for row in rows])
         return frames.of_speakers(learnt), own
 
@@ -140,17 +145,17 @@ def _rows_by_speaker(frames: Frames) -> list[np.ndarray]:
 
 
 def _apart(frames: Frames, rows: np.ndarray) -> tuple[int, np.ndarray]:
-    """The first of session, file and audio that a speaker has several of, and a row of each.
+    """The place in APART of the first that a speaker has several of, and a row of each.
 
-    With just one of each, it gives the number after those, and the longest row.
+    With just one of each, it gives the place after the last, and the longest row.
     """
     rows = rows[np.argsort(-frames.lengths[rows], kind="stable")]
     rows = rows[np.sort(np.unique(frames.origins["audio"][rows], return_index=True)[1])]
-    for unit, name in enumerate(ORIGINS.names or ()):
+    for unit, name in enumerate(APART):
         firsts = np.unique(frames.origins[name][rows], return_index=True)[1]
         if len(firsts) > 1:
             return unit, rows[firsts]
-    return len(ORIGINS), rows[:1]
+    return len(APART), rows[:1]
 
 
 def _with_short_cuts(samples: Spans) -> tuple[Spans, np.ndarray]:

@@ -116,6 +116,11 @@ def test_a_mistake_is_named_with_its_line(line, message, write):
         read_trials(write("trials", f"1 {A1} {A2}", "", line))
 
 
+def test_a_slip_in_the_first_line_is_blamed_on_it(write):
+    with pytest.raises(SpkframeError, match="line 1: expected"):
+        read_trials(write("trials", f"{A1} {A2}", f"1 {A1} {A2}", f"0 {A1} {B2}"))
+
+
 def test_a_missing_member_is_named_with_its_line_of_the_enrolment_file(write):
     with pytest.raises(SpkframeError, match="spk2utt, line 2: there is no file"):
         read_trials(write("t", f"1 b {A1}"), enrol=write("spk2utt", f"a {A1}", f"b {B1} gone"))
