@@ -93,10 +93,10 @@ def make_pools(rng: Random) -> Pools:
     ]
     voices += [clip(speak(voice, 0, 4), True, wet=0.4) for voice in range(1000, 1150)]
     recorded = [
-        clip(samples[:: rng.choice([1, 1, 1, -1])], speed=between(rng, 0.7, 1.4), wet=0.3)
+        clip(samples[:: rng.choice([1, 1, 1, -1])], speed=between(rng, 0.6, 1.5), wet=0.3)
         for folder in ("noise", "music", "events")
         for samples in allowed_sounds(folder)
-        for _ in range(40 if folder == "music" else 24)
+        for _ in range(60 if folder == "music" else 24)
     ]
     made = [
         clip(kind(rng), wet=0.5)
@@ -126,9 +126,9 @@ def example(pools: Pools, frames: int, rng: Random) -> Clip:
 
 def _foreground(pools: Pools, frames: int, rng: Random) -> Clip:
     choice = rng.random()
-    if choice < 0.35:
+    if choice < 0.33:
         return _stretch(_pick(pools.voices, rng), frames, rng)
-    if choice < 0.5:
+    if choice < 0.46:
         return _words(_pick(pools.voices, rng), frames, rng)
     return _stretch(
         _other_sound(pools, rng) if choice < 0.97 else _pick(pools.hisses, rng), frames, rng
@@ -158,13 +158,14 @@ def _words(clip: Clip, frames: int, rng: Random) -> Clip:
     powers, spoken = np.zeros((frames, BANDS), np.float32), np.zeros(frames, bool)
     start = int(rng.integers(max(1, min(frames - 20, 50))))
     while start < frames - 8:
-        length = min(int(rng.integers(12, 36)), frames - start)
-        word = _stretch(clip, length, rng, tempo=between(rng, 0.45, 1))
+        length = min(int(rng.integers(10, 36)), frames - start)
+        word = _stretch(clip, length, rng, tempo=between(rng, 0.45, 1.2))
         fade = np.minimum(np.arange(1, length + 1) / 3, np.arange(length, 0, -1) / 6).clip(0, 1)
         powers[start : start + length] = word.powers * fade[:, None] ** 4
         spoken[start : start + length] = word.spoken
         start += length + int(between(rng, 5, 150))
-    return Clip(powers, spoken)
+    ringing = rng.choice([0, rng.uniform(0.2, 0.7)])
+    return Clip(signal.lfilter([1], [1, -ringing], powers, axis=0), spoken)
 
 
 def _below(sound: np.ndarray, other: np.ndarray, decibels: float) -> np.ndarray:

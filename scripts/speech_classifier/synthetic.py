@@ -90,10 +90,13 @@ def knock(rng: Random, decay: float) -> np.ndarray:
 def instrument(rng: Random, beat: float, scale: np.ndarray) -> np.ndarray:
     """A melody or chords, plucked, struck or held, on a scale in Hz."""
     samples, harmonics = np.zeros(LENGTH), timbre(rng)
+    # Strings dull as they ring, brass brightens, and synthesisers sweep a filter either way.
+    duller = harmonics / (1 + (np.arange(64) / between(rng, 1.5, 30)) ** 3)
+    brightness = abs(rng.choice([0, 0, 1]) - np.exp(-TIME / between(rng, 0.03, 1)))
     attack, decay = between(rng, 0.002, 0.2), between(rng, 0.08, 8)
     held, note = between(rng, 0.5, 2), rng.integers(len(scale))
     vibrato = rng.choice([0, 0, 0.005, 0.02]) * np.sin(2 * np.pi * rng.uniform(4, 7) * TIME)
-    scoop = rng.choice([0, 0, 0, 0.06]) * np.exp(-TIME / 0.04)
+    scoop = rng.choice([0, 0, 0, 0.06, -0.1]) * np.exp(-TIME / between(rng, 0.02, 0.1))
     chord = CHORDS[rng.integers(len(CHORDS))]
     start, beat = 0.0, beat * rng.choice([1, 1, 2, 4])
     while start < TIME[-1]:
@@ -104,7 +107,8 @@ def instrument(rng: Random, beat: float, scale: np.ndarray) -> np.ndarray:
         for degree in chord:
             hz = np.interp(note + degree, np.arange(len(scale)), scale)
             pitch = hz * (1 + vibrato[:length] - scoop[:length])
-            add(samples, start, loudness * tone(pitch, harmonics))
+            bright, dull = tone(pitch, harmonics), tone(pitch, duller)
+            add(samples, start, loudness * (dull + brightness[:length] * (bright - dull)))
         start += lasts
     return coloured(samples, rng)
 
@@ -149,8 +153,8 @@ def impacts(rng: Random) -> np.ndarray:
 
 def engine(rng: Random) -> np.ndarray:
     """Motors, saws and insects: a pitch that drifts, with noise."""
-    drift = wander(rng, between(rng, 0.3, 3))
-    buzz = tone(between(rng, 15, 400) * np.exp(between(rng, 0.003, 0.3) * drift), timbre(rng))
+    drift = wander(rng, between(rng, 0.3, 5))
+    buzz = tone(between(rng, 15, 400) * np.exp(between(rng, 0.005, 0.4) * drift), timbre(rng))
     noise = rng.standard_normal(LENGTH) * between(rng, 0.02, 1)
     return coloured((buzz + noise) * np.exp(rng.uniform(0, 0.7) * drift), rng, 5)
 

@@ -21,6 +21,10 @@ DILATIONS = (1, 2, 4, 8, 16)
 LEAST_ODDS = {0.6: -4.0, 2.0: -2.0}
 """The log odds of speech that a recording of so many seconds needs. A word shows little, and it is
 worse to refuse speech than to leave a noise to the speakers' threshold."""
+POSSIBLE, SURE, NEAR_SECONDS = 0.2, 0.75, 2.0
+"""A step is speech if its chance is `POSSIBLE`, which keeps distant voices, and one this near is
+`SURE`, which keeps music out."""
+SUREST_STEPS = 5
 
 
 class SpeechOdds(NamedTuple):
@@ -38,12 +42,14 @@ class SpeechOdds(NamedTuple):
         return self.in_recording > np.interp(seconds, [*LEAST_ODDS], [*LEAST_ODDS.values()])
 
     def spoken_steps(self) -> np.ndarray:
-        """Whether each step is taken for speech."""
-        steps = self.steps
-        chances = 1 / (1 + np.exp(-self.at_step))
-        best = steps.spread(steps.ranked(chances, steps.lengths - 5))
-        likely = chances >= 0.4 * best
-        return likely & steps.widen(chances >= 0.95 * best, 25)
+        """Whether each step may be speech, and is near one that surely is.
+
+        Chances are relative to the recording's surest steps, so one that has speech keeps some.
+        """
+        steps, chances = self.steps, 1 / (1 + np.exp(-self.at_step))
+        surest = steps.spread(steps.ranked(chances, steps.lengths - SUREST_STEPS))
+        near_speech = steps.widen(chances >= SURE * surest, round(NEAR_SECONDS / STEP_SECONDS))
+        return near_speech & (chances >= POSSIBLE * surest)
 
 
 def speech_odds(bands: np.ndarray, recordings: Ragged, framing: Framing) -> SpeechOdds:
