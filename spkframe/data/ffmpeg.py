@@ -1,5 +1,6 @@
 """M4A, WebM and whatever else soundfile cannot read, through PyAV."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from types import SimpleNamespace
@@ -18,6 +19,8 @@ CONTAINERS = "aac,ac3,aiff,amr,ape,asf,avi,caf,flac,matroska,mov,mp3,nistsphere,
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
+# An option for one kind of container is passed before the kind is known, and PyAV 19 remarks on it.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
 def open_audio(source: Any, **options: str) -> tuple[InputContainer, av.AudioStream]:
