@@ -105,7 +105,7 @@ def evaluate_on_trials(
 
 
 def verified(empty: State, trials: TrialList, tried: Speech, prior: float) -> Verification:
-    """The trials' scores. One with no speech on a side scores 0, which is even odds."""
+    """The trials' scores. One with too little speech on a side scores 0, which is even odds."""
     background = empty.background
     places = np.full(len(trials.utterances), -1)
     places[tried.rows] = np.arange(len(tried.rows))
@@ -117,8 +117,6 @@ def verified(empty: State, trials: TrialList, tried: Speech, prior: float) -> Ve
     tested = places[trials.tests.first_members[trials.tests.of_trial]]
     has_speech = is_heard[trials.enrolments.of_trial] & (tested >= 0)
     require(has_speech.any(), "no trial has speech on both sides; check the recordings")
-    if unheard := int((~has_speech).sum()):
-        log.warning("With no speech on a side, %s scored 0.", counted(unheard, "trial"))
 
     enrolled, tested = (np.cumsum(is_heard) - 1)[trials.enrolments.of_trial], tested[has_speech]
     scorer = TrialScorer(empty.gallery, background.scorer, background.cohort)
@@ -126,8 +124,11 @@ def verified(empty: State, trials: TrialList, tried: Speech, prior: float) -> Ve
     found = scorer.scores(frames, [*filter(None, members)], enrolled[has_speech], tested)
     if background.calibration:
         found = background.calibration.llr(found, frames.seconds[tested])
-    scores = np.zeros(len(trials))
+    scores = np.full(len(trials), np.nan)
     scores[has_speech] = found
+    if unheard := int(np.isnan(scores).sum()):
+        log.warning("With too little speech on a side, %s scored 0.", counted(unheard, "trial"))
+    scores = np.nan_to_num(scores)
     is_calibrated = background.calibration is not None
     return Verification(trials, scores, prior, is_calibrated, empty.gallery.cohort, unheard)
 

@@ -37,7 +37,7 @@ class Verification:
     """Whether the scores are log-likelihood ratios."""
     cohort: int
     unheard: int
-    """Trials with no speech on a side."""
+    """Trials with too little speech on a side."""
 
     def result(
         self,

@@ -1,11 +1,13 @@
 """Scores of trials. Each depends on its enrolment, its test and the fixed cohort alone."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from spkframe.base.errors import SpkframeError
 from spkframe.base.threads import threaded
 from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.contracts.templates import TemplateModel
@@ -35,9 +37,10 @@ class TrialScorer:
         """A score for each trial, from utterances in the model's units.
 
         `members` has the rows of `frames` that make up each enrolment. For each trial, `enrolled`
-        has an index into `members`, and `tested` a row of `frames`.
+        has an index into `members`, and `tested` a row of `frames`. An enrolment that is too
+        short for the model scores NaN.
         """
-        model, scores = self.gallery.model, np.empty(len(tested))
+        model, scores = self.gallery.model, np.full(len(tested), np.nan)
         if isinstance(model, TemplateModel):
             blocks = self._by_templates(model, frames, members, enrolled, tested)
         else:
@@ -118,18 +121,32 @@ class TrialScorer:
     def _by_enrolling(
         self, frames: Frames, members: Sequence[list[int]], enrolled: np.ndarray, tested: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for block in _blocks(len(members), ENROLLED_AT_ONCE):
-            some = members[block]
-            rows, owners = np.concatenate(some), np.arange(len(some)).repeat([*map(len, some)])
-            order, names = np.argsort(rows, kind="stable"), [*map(str, range(len(some)))]
-            speech = frames.select(frames.spans.where(rows[order]), owners[order], names).gather()
-            gallery, speech = self.gallery.enrolled(names, speech)
+        """Enrolments become speakers of the model, a block at a time, and meet their tests."""
+        accepted = self._long_enough(frames, members)
+        for block in _blocks(len(accepted), ENROLLED_AT_ONCE):
+            chosen = accepted[block]
+            gallery, speech = self._enrolled(frames, [members[n] for n in chosen])
             gallery = gallery.normed(self.scorer, self.cohort, np.unique(speech.speakers))
-            trials = np.flatnonzero((block.start <= enrolled) & (enrolled < block.stop))
+            trials = np.flatnonzero(np.isin(enrolled, chosen))
             rows, row = np.unique(tested[trials], return_inverse=True)
             if len(trials):
                 evidence = gallery.evidence(frames.select(frames.spans.where(rows)))
-                yield trials, self._of_pairs(evidence, row, enrolled[trials] - block.start)
+                yield trials, self._of_pairs(evidence, row, chosen.searchsorted(enrolled[trials]))
+
+    def _long_enough(self, frames: Frames, members: Sequence[list[int]]) -> np.ndarray:
+        """The enrolments that are at least as long as the shortest one that the model takes."""
+        lengths = _summed(frames.lengths, members)
+        for shortest in np.argsort(lengths):
+            with suppress(SpkframeError):
+                self._enrolled(frames, [members[shortest]])
+                return np.flatnonzero(lengths >= lengths[shortest])
+        return np.arange(len(members))  # enrolling them will say what is wrong
+
+    def _enrolled(self, frames: Frames, members: Sequence[list[int]]) -> tuple[Gallery, Shard]:
+        rows, owners = np.concatenate(members), np.arange(len(members)).repeat([*map(len, members)])
+        order, names = np.argsort(rows, kind="stable"), [*map(str, range(len(members)))]
+        speech = frames.select(frames.spans.where(rows[order]), owners[order], names)
+        return self.gallery.enrolled(names, speech.gather())
 
     def _of_pairs(self, evidence: Evidence, rows: np.ndarray, speakers: np.ndarray) -> np.ndarray:
         """The scores of these utterances for these speakers, as if each were enrolled alone."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spkframe.base.errors import require
+from spkframe.contracts.templates import TemplateModel
 from spkframe.features.frames import Frames
 from spkframe.numerics.clustering import thinned
 from spkframe.recognition.state import State
@@ -14,6 +15,8 @@ from spkframe.training.held_out import HeldOut, first_seconds
 FEWEST_COHORT, MOST_COHORT = 100, 1000
 COHORT_VALUES = 1 << 23
 """Between those numbers of voices, about how many numbers the cohort may add to a model file."""
+MOST_SCORED_BY_FRAME = 250
+"""The most voices of a model without templates, which may score every frame against each."""
 COHORT_SECONDS = 4.0
 """Of the speech that is kept of each of its voices."""
 
@@ -44,5 +47,6 @@ def _cohort_speech(trained: State, learnt: Frames) -> Frames:
     longest = np.sort(order[np.unique(learnt.speakers[order], return_index=True)[1]])
     spans = first_seconds(learnt, learnt.spans.where(longest), COHORT_SECONDS)
     each = trained.gallery.model.size / len(longest) + spans.end.mean() * learnt.dims
-    count = int(np.clip(COHORT_VALUES // each, FEWEST_COHORT, MOST_COHORT))
+    most = MOST_COHORT if isinstance(trained.gallery.model, TemplateModel) else MOST_SCORED_BY_FRAME
+    count = int(np.clip(COHORT_VALUES // each, FEWEST_COHORT, most))
     return learnt.select(spans.where(thinned(np.arange(len(longest)), count)))

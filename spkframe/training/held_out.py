@@ -78,7 +78,7 @@ class HeldOut:
         scores = scores.reshape(len(sources), -1)
 
         is_target = speech.speakers[:, None] == speech.speakers[wholes]
-        is_trial = held._alike(tests.rows, samples.rows, is_target)
+        is_trial = held._alike(tests.rows, samples.rows, is_target) & np.isfinite(scores)
         is_trial[np.arange(len(sources)), sources] = False
         calibration = None
         if (is_trial & is_target).sum() >= FEWEST_TARGETS and (is_trial & ~is_target).any():
@@ -87,7 +87,10 @@ class HeldOut:
         state = replace(empty, background=replace(empty.background, calibration=calibration))
         if rate is None:
             return state
-        thresholds = _thresholds(scores[wholes], speech.speakers[wholes], rate)
+        taken = np.isfinite(scores[0])
+        thresholds = _thresholds(
+            scores[wholes[taken]][:, taken], speech.speakers[wholes[taken]], rate
+        )
         return replace(state, thresholds=thresholds)
 
     def _samples(self) -> Spans:

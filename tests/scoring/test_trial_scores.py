@@ -50,6 +50,17 @@ def test_a_score_is_that_of_its_enrolment_alone(model, scorer, monkeypatch):
     assert_allclose(fewer, expected[:2:-1], atol=2e-3)
 
 
+def test_an_enrolment_that_is_too_short_for_the_model_spoils_no_other():
+    recipe = Recipe.named(frontend="precomputed", model="gmm", model__kernels=8, scorer="asnorm")
+    empty = recipe.fit_background(Frames.of(VOICES[6:], range(12))).recogniser.state
+    frames = Frames.of([VOICES[0][:5], *VOICES[1:6]], [0] * 6).encoded(empty.background.encoder)
+    scoring = TrialScorer(empty.gallery, recipe.scorer, empty.background.cohort)
+    scores = scoring.scores(frames, MEMBERS, ENROLLED, TESTED)
+    others = scoring.scores(frames, MEMBERS[1:], ENROLLED[ENROLLED > 0] - 1, TESTED[ENROLLED > 0])
+    assert np.isnan(scores[ENROLLED == 0]).all()
+    assert_allclose(scores[ENROLLED > 0], others, atol=2e-3, equal_nan=False)
+
+
 def test_each_utterance_is_summarised_once(monkeypatch):
     recipe = Recipe.named(frontend="precomputed", model="cosine", scorer="raw")
     empty = recipe.fit_background(Frames.of(VOICES[6:], range(12))).recogniser.state

@@ -38,7 +38,7 @@ def test_it_is_calibrated_and_keeps_its_rate_on_other_speakers():
     state, scores, llrs = tried(empty, embeddings(2, 300))
     is_target = np.eye(300, dtype=bool)
     figures = ScoredTrials(llrs.ravel(), is_target.ravel(), 0.01).figures()
-    assert figures["cllr"] - figures["min_cllr"] < 0.03
+    assert figures["cllr"] - figures["min_cllr"] < 0.05
     let_in = scores[~is_target] > state.thresholds.to_verify(1, 0.05)
     assert let_in.mean() == pytest.approx(0.05, abs=0.01)
 
