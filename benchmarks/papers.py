@@ -29,6 +29,11 @@ EXPERIMENTS = {
     **dict.fromkeys(["poe_figure1", "poe_training"], CORPORA["an4"]),
 }
 PNN = "model.shared=0 model.private=32"
+BETA_ROWS = [
+    f"model.beta_rule={rule} model.sigma={sigma}"
+    for rule in ("weights", "kernels")
+    for sigma in (0.1, 1, 10)
+]
 DIFFERENCES = [
     ("pmn_table1", "algo=gem", "algo=em"),
     ("pmn_table2", "algo=gem", "algo=em"),
@@ -37,8 +42,8 @@ DIFFERENCES = [
     ("sigma_pnn_table2", "arm=sigma_pnn_same_size", "arm=pnn"),
     *(("sigma_pnn_size", f"model.shared={shared} model.private={private}", PNN)
       for shared, private in [(0, 16), (16, 16), (64, 16), (16, 8), (64, 8), (256, 8)]),
-    *(("sigma_pnn_beta", *(f"model.beta_rule={rule} model.beta_max={cap}" for cap in (beta, 1)))
-      for rule in ("weights", "kernels") for beta in (0.1, 0.5, 0.9)),
+    *(("sigma_pnn_beta", *(f"{row} model.beta_max={cap}" for cap in (beta, 1)))
+      for row in BETA_ROWS for beta in (0.5, 0.7, 0.9)),
     ("poe_figure1", "arm=gmm_linear", "arm=gmm"),
     ("poe_figure1", "arm=poe_linear", "arm=gmm"),
     ("poe_figure1", "arm=poe_log_z", "arm=gmm"),

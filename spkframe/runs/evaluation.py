@@ -1,14 +1,15 @@
 """Training and scoring the folds of a run."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spkframe.base.errors import require
+from spkframe.base.errors import SpkframeError, require
 from spkframe.contracts.registry import condition
 from spkframe.data.transform import Transform
 from spkframe.features.extraction import Speech, extract
@@ -79,8 +80,10 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora, heard: Heard | None =
         background=background and background.frames,
         utterances=background.utterances if background else (),
     )
-    unenrolled = {STRANGERS: Items.of(strangers)} if strangers else {}
-    unenrolled |= _under(conditions, unenrolled.get(STRANGERS), read, f"{STRANGERS} ")
+    unenrolled = {}
+    if strangers:
+        unenrolled = {STRANGERS: Items.of(strangers)}
+        unenrolled |= _under(conditions, Items.of(strangers), read, f"{STRANGERS} ")
 
     # First, so that the curves that a long run shows from its start are the saved model's.
     saved = train_on(train.frames)
@@ -96,13 +99,8 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora, heard: Heard | None =
     for own in trials.values():
         own.sort(key=lambda trial: trial.row)
 
-    results = {}
-    for name in [name for name in trials if name not in unenrolled] or ["test"]:
-        impostors = f"{STRANGERS} {name}" if name in conditions else STRANGERS
-        results[name] = figures_of(trials.get(name, []), trials.get(impostors, []))
+    results = _figures_by_test(trials, data.conditions, unenrolled.keys())
     first = next(iter(results))
-    for name in conditions.keys() & results.keys():
-        results[name]["no_speech"] = results[first]["trials"] - results[name]["trials"]
     summary = {
         **results[first],
         **{key: _mean([fold.get(key) for fold in figures]) for key in figures[0]},
@@ -118,17 +116,31 @@ def evaluate(recipe: Recipe, data: Data, corpora: Corpora, heard: Heard | None =
     return Outcome(saved.recogniser, saved.training, dict(trials), summary)
 
 
+def _figures_by_test(
+    trials: dict[str, list[Trial]], conditions: list[str], unenrolled: Collection[str]
+) -> dict[str, dict[str, Any]]:
+    names = [name for name in trials if name not in (*unenrolled, *conditions)]
+    strangers = trials.get(STRANGERS, [])
+    results = {name: figures_of(trials.get(name, []), strangers) for name in names or ["test"]}
+    for name in conditions if names else ():
+        own, strangers = trials.get(name, []), trials.get(f"{STRANGERS} {name}", [])
+        results[name] = figures_of(own, strangers, f"no speech was found under {name}")
+        results[name]["no_speech"] = len(trials[names[0]]) - len(own)
+    return results
+
+
 def _under(
     conditions: dict[str, Transform],
-    items: Items | None,
+    items: Items,
     read: Callable[..., list],
     prefix: str = "",
 ) -> dict[str, Items]:
-    """The items as they are heard in each condition, by its name."""
-    if not (items and conditions):
-        return {}
-    heard = read([items.degraded(transform) for transform in conditions.values()], trains=False)
-    return {prefix + name: items.heard_as(own) for name, own in zip(conditions, heard, strict=True)}
+    """The items as they are heard in each condition that leaves any speech, by its name."""
+    heard = {}
+    for name, transform in conditions.items():
+        with suppress(SpkframeError):  # they could be read before, so it is only that
+            heard[prefix + name] = items.heard_as(*read([items.degraded(transform)], trains=False))
+    return heard
 
 
 def _training_figures(fit: Fit) -> dict[str, Any]:

@@ -22,15 +22,17 @@ class Constant(Scorer):
 
 
 @dataclass
-class Unchanged(Transform):
+class Gain(Transform):
+    factor: float
+
     def __call__(self, samples, rng):
-        return samples.copy()
+        return self.factor * samples
 
 
 @dataclass
 class Copying(Augmenter):
     def conditions(self):
-        return {"copy": Unchanged()}
+        return {"copy": Gain(1), "mute": Gain(0)}
 
 
 def outcome_of(train, scorer="tnorm", augment="none", **keys):
@@ -81,7 +83,9 @@ def test_each_fold_is_tested_under_each_condition(voices):
 def test_a_condition_degrades_only_the_held_out_end_of_a_file(tmp_path):
     for voice in range(3):
         write_voice(tmp_path / f"{voice}/all.wav", voice, 0, seconds=16)
-    trials = outcome_of(tmp_path, augment=Copying(), conditions=["copy"]).trials
+    outcome = outcome_of(tmp_path, augment=Copying(), conditions=["copy", "mute"])
+    trials, mute = outcome.trials, outcome.metrics["tests"]["mute"]
+    assert (mute["accuracy"], mute["no_speech"]) == (None, 3)
     assert len(trials["test"]) == 3
     for clean, copy in zip(trials["test"], trials["copy"], strict=True):
         assert clean.part and copy.frames == pytest.approx(clean.frames, rel=0.15)

@@ -17,6 +17,9 @@ from mlflow import MlflowClient
 
 from helpers import COMMAND, QUICK, free_port, interruptible, spkframe, wait_for
 from spkframe import SpkframeError
+from spkframe.runs import live, side
+from spkframe.runs.logbook import Entry, Outputs
+from spkframe.runs.provenance import origin
 from spkframe.runs.store import uri_of
 from spkframe.runs.tracking import Tracking
 
@@ -260,3 +263,23 @@ def test_a_long_run_is_seen_training_and_then_killed(number, flags, tmp_path):
         job.send_signal(number)
     assert b"Traceback" not in job.communicate(timeout=120)[1] and job.returncode
     assert [run.info.status for run in logged(tmp_path)[1]] == ["KILLED"] * (1 + len(flags))
+
+
+def test_a_long_run_that_fails_says_so_and_keeps_its_curves(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "SHORT_RUN_SECONDS", 0)
+    monkeypatch.setattr(side, "start", lambda: None)  # so MLflow is called in this process
+    entry = Entry(Tracking().checked(tmp_path), "key", "run", origin([], tmp_path), 0, {})
+    history = [{"seconds": n, "objective": -1 / n} for n in (1, 2, 3)]
+    with pytest.raises(SpkframeError), live.Live(entry, Outputs(), restarts=1) as shown:
+        for reached in (1, 2, 3, 1):  # the last is of a second fit
+            shown.watch(history[:reached])
+        wait_for(lambda: shown.is_shown)
+        raise SpkframeError("training diverged")
+    client, (run,) = logged(tmp_path)
+    assert run.info.status == "FAILED" and "fit_2/objective" in run.data.metrics
+    curve = client.get_metric_history(run.info.run_id, "training/objective")
+    assert sorted((point.step, point.value) for point in curve) == [
+        (0, -1),
+        (1, -1 / 2),
+        (2, -1 / 3),
+    ]
