@@ -207,7 +207,7 @@ def _matrix(values: np.ndarray, unit: str, rows: list[str], columns: list[str], 
     norm = PowerNorm(0.5, 0, values.max())  # so that one error among many trials shows
     image = axes.imshow(values, "Blues", norm, aspect="auto", interpolation="none")
     axes.set(xticks=[], yticks=[])
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     # Plain text takes a fifth of the time of ticks.
     style = {"size": 8, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     for row, name in enumerate(rows):

@@ -42,7 +42,7 @@ def _instance(config: DictConfig, key: str) -> Any:
     values: Any = OmegaConf.to_container(config[key], resolve=True)
     if kind is Data and _working_folder() != Path.cwd():
         values = with_paths(values, lambda path: str(_working_folder() / Path(path).expanduser()))
-    return kind(**values)  # type: ignore[operator]
+    return kind(**values)
 
 
 def _working_folder() -> Path:

@@ -59,7 +59,7 @@ def hear(recipe: Recipe, data: Data, corpora: Corpora) -> Heard:
 
 
 def _reader(recipe: Recipe, data: Data) -> Callable[..., list[Speech | None]]:
-    options = {"skip_unreadable": data.skip_unreadable, "cache": data.cache}
+    options: dict[str, Any] = {"skip_unreadable": data.skip_unreadable, "cache": data.cache}
     return partial(extract, frontend=recipe.frontend, engine=recipe.engine, **options)
 
 

@@ -130,7 +130,7 @@ def _write(outcome: Outcome, folder: Path, settings: dict[str, Any]) -> None:
 
 
 def _prediction(trial: Trial, test: str, speakers: Sequence[str]) -> dict[str, Any]:
-    recording, best = trial.utterance.recording, trial.scores.argmax()
+    recording, best = trial.utterance.recording, int(trial.scores.argmax())
     return {
         "path": str(recording.path),
         "speaker": trial.utterance.speaker,

@@ -114,7 +114,7 @@ class Run:
         """Equal for jobs that must give the same results."""
         frontend, column = self.recipe.frontend, str(self.data.folds).strip().lower()
         transforms = self.recipe.augment.fit().conditions().values() if frontend.reads_audio else []
-        files = [file for each in (frontend, *transforms) for file in each.depends_on()]
+        files = frontend.depends_on() + [file for each in transforms for file in each.depends_on()]
         settings = [pair for pair in self.settings.items() if not pair[0].startswith(IMMATERIAL)]
         folds = [utterance.columns.get(column) for utterance in inputs.corpora.train]
         code = [content_digest(files), self.origin["versions"]]

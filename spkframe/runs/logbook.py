@@ -92,9 +92,9 @@ class LoggedRun:
         name, file = self.entry.tracking.experiment, self.entry.tracking.file
         if self.client.get_experiment_by_name(name) is None:
             with suppress(MlflowException):  # another run was first
-                artifacts = file and file.with_name(store.ARTIFACTS).as_uri()
+                artifacts = file.with_name(store.ARTIFACTS).as_uri() if file else None
                 self.client.create_experiment(name, artifacts, KIND)
-        experiment = self.client.get_experiment_by_name(name)
+        experiment: Any = self.client.get_experiment_by_name(name)
         if experiment.lifecycle_stage == "deleted":
             raise ValueError(f"the experiment {name} is deleted; set tracking.experiment")
         return experiment.experiment_id
@@ -171,7 +171,7 @@ class LoggedRun:
             for file in outputs.config.glob("*.yaml") if outputs.config else ():
                 text = without_password(file.read_text(encoding="utf-8"))
                 self.client.log_text(self.id, text, f".hydra/{file.name}")
-            model = outputs.model and self._log_model(outputs.model)
+            model = self._log_model(outputs.model) if outputs.model else None
             self._log(numbers_in(outputs.metrics or {}), model)
             reached = status
         finally:

@@ -62,7 +62,8 @@ class Items(NamedTuple):
 
     def heard_as(self, speech: Speech) -> "Items":
         """These items with the frames of their `degraded` versions, less any that have none."""
-        utterances, parts = ([own[n] for n in speech.rows] for own in (self.utterances, self.parts))
+        utterances = [self.utterances[row] for row in speech.rows]
+        parts = [self.parts[row] for row in speech.rows]
         return Items(speech.frames, utterances, self.rows[speech.rows], parts)
 
 

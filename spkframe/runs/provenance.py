@@ -37,7 +37,7 @@ class Dataset(NamedTuple):
         """`lists` are files that say more of the corpus than its utterances do."""
         recordings = [utterance.recording for utterance in corpus]
         paths = dict.fromkeys(each.path for each in recordings if each.path)
-        numbers = {path: number for number, path in enumerate(paths)}
+        numbers: dict[Path | None, int] = {path: number for number, path in enumerate(paths)}
         labels = [
             (numbers.get(r.path), r.name.removeprefix(str(r.path)), u.speaker, u.session)
             for u, r in zip(corpus, recordings, strict=True)
