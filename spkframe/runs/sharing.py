@@ -61,6 +61,8 @@ class SharedStarts(Recipe):
     """A fit's seconds count a start that another job made, so that jobs' times compare."""
 
     starts: dict[str, Start] = field(default_factory=dict)
+    stopped: threading.Event = field(default_factory=threading.Event)
+    """Ctrl-C reaches only the main thread, which passes it on by this."""
 
     def fit(self, *arguments: Any, **options: Any) -> Fit:
         init, saved = Remembering(self.init, self.starts), 0.0
@@ -68,6 +70,8 @@ class SharedStarts(Recipe):
         def watch(history: tuple) -> None:  # the refits for thresholds are not watched, or timed
             nonlocal saved
             saved = init.seconds_saved
+            if self.stopped.is_set():
+                raise KeyboardInterrupt
             if self.watch:
                 self.watch(history)
 
@@ -79,7 +83,7 @@ class Sharing:
     """Evaluates jobs with the results that each would have alone."""
 
     def __init__(self) -> None:
-        self.lanes, self.reading = 1, threading.Lock()
+        self.lanes, self.reading, self.stopped = 1, threading.Lock(), threading.Event()
         self.heard: dict[str, Heard] = {}
         """That of the last job only."""
         self.starts: dict[str, Start] = {}
@@ -94,11 +98,11 @@ class Sharing:
                 self.heard.clear()
                 self.heard[key] = hear(recipe, data, corpora)
             heard = self.heard[key]
-        arguments = SharedStarts(**vars(recipe), starts=self.starts), data, corpora, heard
+        recipe = SharedStarts(**vars(recipe), starts=self.starts, stopped=self.stopped)
+        if self.lanes == 1:
+            return evaluate(recipe, data, corpora, heard)
         # A thread of the pool hands no work on, so each job keeps to one core.
-        return (
-            in_background(evaluate, *arguments).result() if self.lanes > 1 else evaluate(*arguments)
-        )
+        return in_background(evaluate, recipe, data, corpora, heard).result()
 
     def run(self, jobs: Sequence[tuple[Callable[[], object], Data]]) -> None:
         """Run them all, and then raise the first error, as Hydra does. Small ones get a core each.
@@ -118,7 +122,10 @@ class Sharing:
         is_worth_it = is_worth_it and all(_is_small(*each) for each in corpora)
         self.lanes = cores() if is_worth_it else 1
         each = ThreadPoolExecutor(self.lanes).map if is_worth_it else map
-        list(each(attempt, [job for job, _ in jobs]))
+        try:
+            list(each(attempt, [job for job, _ in jobs]))
+        finally:
+            self.stopped.set()
         if errors:
             raise errors[0]
 
