@@ -18,7 +18,7 @@ from spkframe.base.stored import digest
 from spkframe.data.recording import Recording
 from spkframe.data.transform import Transform
 from spkframe.features.frontend import Frontend, files_beside
-from spkframe.features.reading import Reading
+from spkframe.features.reading import Decoded, Reading
 
 PACKAGES = ("spkframe", "numpy", "soundfile", "soxr", "av")
 """Those whose versions can change what a file decodes to."""
@@ -68,23 +68,35 @@ def _file_stamp(file: Path) -> tuple | None:
     return None
 
 
-def read_batch(frontend: Frontend, stamp: str | None, recordings: list[Recording]) -> Batch:
-    """From the cache if it has them intact. Without a `code_stamp`, the cache is not used."""
+def read_batches(
+    frontend: Frontend, stamps: list[str | None], versions: list[list[Recording]]
+) -> list[Batch]:
+    """Some recordings, and then each condition's copies of them, which are decoded only once.
+
+    Each comes from the cache if it is there intact. Without a `code_stamp`, the cache is not used.
+    """
+    decoded = Decoded() if len(versions) > 1 else Decoded(room=0)
+    readings = (Reading(frontend, recordings, decoded=decoded) for recordings in versions)
+    return list(map(_read, readings, stamps))
+
+
+def _read(reading: Reading, stamp: str | None) -> Batch:
+    frontend, recordings = reading.frontend, reading.recordings
     if stamp is None or any(each.array is not None or each.content for each in recordings):
-        extraction = _Extraction(frontend, recordings)
+        extraction = _Extraction(reading)
         found = list(extraction) or [np.empty((0, 0))]
         values: np.ndarray = np.concatenate(found, dtype=_precision(frontend))
         return Batch(values, extraction.times(), extraction.outcomes)
     key = digest(frontend, stamp, [_fingerprint(recording) for recording in recordings])
     path = cache_folder("features") / f"{key}.frames"
-    return _cached(path, frontend) or _written(path, frontend, recordings)
+    return _cached(path, frontend) or _written(path, reading)
 
 
 class _Extraction:
     """Yields the frames of each recording that has any, and keeps the rest of what is found."""
 
-    def __init__(self, frontend: Frontend, recordings: list[Recording]) -> None:
-        self.reading, self.outcomes = Reading(frontend, recordings), list[Success | Failure]()
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.outcomes = reading, list[Success | Failure]()
         self._times = [np.empty((0, 2))]
 
     def __iter__(self) -> Iterator[np.ndarray]:
@@ -105,9 +117,9 @@ class _Extraction:
         return np.concatenate(self._times, dtype=np.float32) if reads_audio else None
 
 
-def _written(path: Path, frontend: Frontend, recordings: list[Recording]) -> Batch:
+def _written(path: Path, reading: Reading) -> Batch:
     """The values go to the file as they come, and the times after them."""
-    extraction, shape = _Extraction(frontend, recordings), [0, 0]
+    extraction, frontend, shape = _Extraction(reading), reading.frontend, [0, 0]
     with replacing(path, durable=False, private=True) as draft, draft.open("wb") as file:
         for values in extraction:
             shape = [shape[0] + len(values), values.shape[1]]

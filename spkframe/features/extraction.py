@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from spkframe.data.overlap import audio_groups
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
 from spkframe.features.augmenter import Augmenter
-from spkframe.features.cache import Batch, Failure, Success, code_stamp, read_batch
+from spkframe.features.cache import Batch, Failure, Success, code_stamp, read_batches
 from spkframe.features.engine import Engine
 from spkframe.features.frames import ORIGINS, Copies, Frames
 from spkframe.features.frontend import Frontend
@@ -40,15 +41,15 @@ class Speech(NamedTuple):
 
 
 class _Job(NamedTuple):
-    """Some of a corpus's recordings, in one condition, that become one shard."""
+    """Some of a corpus's recordings, which become a shard in each condition."""
 
     rows: np.ndarray
-    condition: int
-    recordings: list[Recording]
+    versions: list[list[Recording]]
+    """As they are, and then as each condition degrades them."""
 
 
 class _Read(NamedTuple):
-    """A job that is done. The `Batch` of its frames stays where the engine placed it."""
+    """One condition of a job that is done. The job's batches stay where the engine placed them."""
 
     rows: np.ndarray
     condition: int
@@ -86,7 +87,7 @@ def extract(
     augmenter = augmenter if augmenter and frontend.reads_audio else plain
     jobs = [_jobs(each, augmenter if n < augmented else plain) for n, each in enumerate(corpora)]
     done = iter(_done([*chain(*jobs)], frontend, engine, cache))
-    batches = [list(islice(done, len(own))) for own in jobs]
+    batches = [sorted(chain(*islice(done, len(own))), key=attrgetter("condition")) for own in jobs]
     _report([batch for batch in chain(*batches) if not batch.condition], skip_unreadable)
     speech = [
         _speech(corpus, own, engine) if own else None
@@ -104,32 +105,31 @@ def extract(
 def _jobs(corpus: Sequence[Utterance], augmenter: Augmenter) -> list[_Job]:
     order = np.array(sorted(range(len(corpus)), key=lambda row: corpus[row].speaker))
     recordings = [corpus[row].recording for row in order]
+    versions = [recordings, *augmenter.copies(recordings)]
     batches = by_size(recordings, SHARD_BYTES)
-    return [
-        _Job(order[rows], condition, versions[rows])
-        for condition, versions in enumerate([recordings, *augmenter.copies(recordings)])
-        for rows in batches
-    ]
+    return [_Job(order[rows], [version[rows] for version in versions]) for rows in batches]
 
 
-def _done(jobs: list[_Job], frontend: Frontend, engine: Engine, cache: bool) -> list[_Read]:
+def _done(jobs: list[_Job], frontend: Frontend, engine: Engine, cache: bool) -> list[list[_Read]]:
     stamps: dict[tuple[int, ...], str | None] = {}
-
-    def stamp(job: _Job) -> str | None:
-        used = {id(each.transform): each.transform for each in job.recordings if each.transform}
-        if tuple(used) not in stamps:
-            stamps[tuple(used)] = code_stamp(frontend, used.values())
-        return stamps[tuple(used)]
-
     absolute = lru_cache(maxsize=None)(Path.absolute)
+
+    def stamp(recordings: list[Recording]) -> str | None:
+        used = {id(each.transform): each.transform for each in recordings if each.transform}
+        if cache and tuple(used) not in stamps:
+            stamps[tuple(used)] = code_stamp(frontend, used.values())
+        return stamps.get(tuple(used))
+
     placed = engine.place(
-        partial(read_batch, frontend),
-        [stamp(job) if cache else None for job in jobs],
-        [[_anchored(each, absolute) for each in job.recordings] for job in jobs],
+        partial(read_batches, frontend),
+        [[*map(stamp, job.versions)] for job in jobs],
+        [[[_anchored(each, absolute) for each in own] for own in job.versions] for job in jobs],
     )
     return [
-        _Read(*job, batch, *summary)
-        for job, batch, summary in zip(jobs, placed, engine.map(_summary, placed), strict=True)
+        [_Read(job.rows, n, job.versions[n], batches, *each) for n, each in enumerate(summaries)]
+        for job, batches, summaries in zip(
+            jobs, placed, engine.map(_summaries, placed), strict=True
+        )
     ]
 
 
@@ -140,8 +140,8 @@ def _anchored(recording: Recording, absolute: Callable[[Path], Path]) -> Recordi
     return replace(recording, path=absolute(recording.path))
 
 
-def _summary(batch: Batch) -> tuple[int, list[Success | Failure]]:
-    return batch.values.shape[1], batch.outcomes
+def _summaries(batches: list[Batch]) -> list[tuple[int, list[Success | Failure]]]:
+    return [(batch.values.shape[1], batch.outcomes) for batch in batches]
 
 
 def _report(batches: list[_Read], skip_unreadable: bool) -> None:
@@ -236,6 +236,11 @@ def _numbered(labels: list) -> np.ndarray:
 
 
 def _shard(
-    engine: Engine, batch: Batch, lengths: np.ndarray, speakers: np.ndarray, traits: np.ndarray
+    engine: Engine,
+    batches: list[Batch],
+    lengths: np.ndarray,
+    speakers: np.ndarray,
+    traits: np.ndarray,
 ) -> Shard:
+    batch = batches[traits["condition"][0]]
     return Shard(batch.values, lengths, speakers, engine.tiles(), traits, batch.times)

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import itemgetter
 
@@ -20,6 +20,28 @@ MOST_DIMENSIONS = 4096
 
 
 @dataclass
+class Decoded:
+    """Samples that one pass over some recordings leaves for the passes over their copies."""
+
+    room: int = 128 << 20
+    """Bytes that it may yet hold."""
+    _held: dict[int, Recording] = field(default_factory=dict)
+
+    def windows(self, index: int, recording: Recording) -> Iterator[Recording]:
+        if index in self._held:
+            recording = replace(
+                self._held[index], transform=recording.transform, seed=recording.seed
+            )
+        count = 0
+        for count, part in enumerate(recording.windows(SEGMENT_SECONDS), 1):  # noqa: B007
+            yield part
+        if count == 1 and not recording.transform and part.array is not None:
+            self.room -= part.array.nbytes
+            if self.room > 0:
+                self._held[index] = part
+
+
+@dataclass
 class Reading:
     """One pass of a front-end over some recordings."""
 
@@ -27,6 +49,7 @@ class Reading:
     recordings: Sequence[Recording]
     dims: int | None = None
     """Of every frame; if not given, those of the first."""
+    decoded: Decoded = field(default_factory=lambda: Decoded(room=0))
     seconds: dict[int, float] = field(default_factory=dict)
     """Of each recording's audio that has been read so far, by its index."""
     _unreadable: dict[int, UnreadableError] = field(default_factory=dict)
@@ -66,7 +89,7 @@ class Reading:
         for index, whole in enumerate(self.recordings):
             try:
                 for part in (
-                    whole.windows(SEGMENT_SECONDS) if self.frontend.reads_audio else [whole]
+                    self.decoded.windows(index, whole) if self.frontend.reads_audio else [whole]
                 ):
                     if index in self._unreadable:
                         break

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -13,12 +14,18 @@ from spkframe.data.names import loosely, name_among
 from spkframe.data.recording import Recording
 from spkframe.data.utterance import Utterance
 from spkframe.features.frontend import TimedFrames
-from spkframe.features.reading import by_size
+from spkframe.features.reading import Decoded, by_size
 from spkframe.features.shard import Shard
 from spkframe.numerics.compile_budget import small_job
 from spkframe.recognition.judging import BATCH_BYTES
 from spkframe.recognition.state import State
+from spkframe.scoring.resemblance import segments_of
 
+MISTAKEN_ENROLMENTS = 0.002
+"""The share of strangers' short segments that pass the threshold for stopping an enrolment.
+
+Most of a speaker's segments must pass it, which is rarer still.
+"""
 OUTGROWN = 3
 """Times the voices that a model was trained on, past which it should be trained again."""
 
@@ -36,8 +43,9 @@ def speech_to_enrol(
     versions = [recordings, *state.background.augmenter.copies(recordings)]
     batches = by_size(recordings, BATCH_BYTES)
     with single_threaded_blas():
-        work = [version[rows] for version in versions for rows in batches]
-        found = list(chain(*threaded(partial(_frames_of, state), work)))
+        work = [[version[rows] for version in versions] for rows in batches]
+        by_condition = zip(*threaded(partial(_frames_of, state), work), strict=True)
+        found = [frames for own in by_condition for frames in chain(*own)]
     some_heard = any(isinstance(each, TimedFrames) for each in found[: len(recordings)])
     fatal = UnreadableError if skip_silent and some_heard else Exception
     problems = "".join(
@@ -66,6 +74,8 @@ def enrolled(state: State, names: list[str], shard: Shard, force: bool) -> State
     names = _spelt_as_enrolled(names, state)
     try:
         with single_threaded_blas():
+            if not force:
+                _refuse_others_speech(state, names, shard)
             grown = state.enrolled(names, shard)
     except SpkframeError as error:
         raise SpkframeError(f"{_subject(names)} not enrolled: {error}") from None
@@ -85,8 +95,24 @@ def _spelt_as_enrolled(names: list[str], state: State) -> list[str]:
 
 
 @small_job()
-def _frames_of(state: State, recordings: list[Recording]) -> list[TimedFrames | Refusal]:
-    return list(state.reading(recordings))
+def _frames_of(state: State, versions: list[list[Recording]]) -> list[list[TimedFrames | Refusal]]:
+    decoded = Decoded()
+    return [list(replace(state.reading(version), decoded=decoded)) for version in versions]
+
+
+def _refuse_others_speech(state: State, names: list[str], shard: Shard) -> None:
+    """Raises if most of a speaker's new speech scores far above the threshold as someone else."""
+    if state.closed_set_reason or not state.speakers:
+        return
+    segments = segments_of(shard)
+    evidence, rule = state.evidence(segments), state.open_set_thresholds()
+    thresholds = rule.to_identify(len(state.speakers), MISTAKEN_ENROLMENTS, evidence)
+    margins, doubts = state.scores(evidence) - np.reshape(thresholds, (-1, 1)), []
+    for speaker in np.unique(segments.speakers):
+        typical = np.median(margins[segments.speakers == speaker], axis=0)
+        if typical.max() > 0 and (other := state.speakers[typical.argmax()]) != names[speaker]:
+            doubts.append(f"the speech given for {names[speaker]} seems to be {other}'s")
+    require(not doubts, f"{listed(doubts, 5)}; if that is not so, enrol with --force (force=True)")
 
 
 def _subject(names: list[str]) -> str:

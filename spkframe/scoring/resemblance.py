@@ -126,21 +126,17 @@ class Resemblance(Stored):
 
 def segments_of(shard: Shard) -> Shard:
     """Each speaker's speech as it was recorded, in two segments or more."""
-    values, speakers, narrow = [], [], []
+    found = []
     for speaker in thinned(np.unique(shard.speakers), MOST_SPEAKERS):
         rows = np.flatnonzero((shard.speakers == speaker) & (shard.conditions == 0))
         frames = np.concatenate([shard.rows(slice(row, row + 1)).values for row in rows])
-        count = (
-            len(rows) if len(frames) == len(rows) else shard.seconds[rows].sum() / SEGMENT_SECONDS
-        )
-        segments = np.array_split(frames, min(max(2, round(count)), len(frames)))
-        values += [segments[index] for index in thinned(np.arange(len(segments)), MOST_SEGMENTS)]
-        speakers += [speaker] * (len(values) - len(speakers))
-        narrow += [shard.narrow[rows].mean() > 0.5] * (len(values) - len(narrow))
-    lengths, traits = (
-        np.array([*map(len, values)]),
-        traits_of([SEGMENT_SECONDS] * len(values), 0, narrow),
-    )
+        seconds, is_narrow = shard.seconds[rows].sum(), shard.narrow[rows].mean() > 0.5
+        count = len(rows) if len(frames) == len(rows) else round(seconds / SEGMENT_SECONDS)
+        parts = np.array_split(frames, min(max(2, count), len(frames)))
+        for index in thinned(np.arange(len(parts)), MOST_SEGMENTS):
+            found.append((parts[index], speaker, seconds / len(parts), is_narrow))
+    values, speakers, durations, narrow = zip(*found, strict=True)
+    lengths, traits = np.array([*map(len, values)]), traits_of(durations, 0, narrow)
     return Shard(np.concatenate(values), lengths, np.array(speakers), CheapestTiles(), traits)
 
 

@@ -151,7 +151,7 @@ class Recipe:
     def shipped_voices(self) -> Voices | None:
         """The background that comes with its network, if one does."""
         path = self.frontend.background() if self.is_pretrained else None
-        return path and Voices.beside(path)
+        return Voices.beside(path) if path else None
 
     def fit(
         self,

@@ -89,3 +89,12 @@ def test_the_commands_that_change_speakers(default_model, tmp_path):
     assert json_lines(verb("rename", "Ann", "Anne"))[0]["merged"] is False
     assert json_lines(verb("rename", "Bob", "Anne", "--merge"))[0]["speakers"] == 15
     assert spkframe.load(tmp_path / "m.spk").speakers[-1] == "Anne"
+
+
+def test_another_speakers_audio_is_enrolled_only_by_force(default_model, voices):
+    model = spkframe.load(default_model)
+    for name in ("Ann", "speaker4"):
+        with pytest.raises(SpkframeError, match=r"seems to be speaker3's.*--force"):
+            model.enrol(name, voices / "speaker3")
+    assert model.info() == spkframe.load(default_model).info()
+    assert "Ann" in model.enrol("speaker3", clip(3)).enrol("Ann", clip(3), force=True).speakers

@@ -42,7 +42,7 @@ def test_arrays_and_files_get_the_same_decision(default_model, tmp_path):
     assert "sample rate" in model.identify(samples).detail
 
 
-def test_recordings_judged_together_keep_their_own_results(default_model, monkeypatch):
+def test_recordings_judged_together_keep_their_own_results(default_model, voices, monkeypatch):
     monkeypatch.setattr(reading, "SEGMENT_SECONDS", 3)
     monkeypatch.setattr(judging, "HELD_FRAMES", 400)
     model, silence = spkframe.load(default_model), np.zeros(48_000, np.float32)
@@ -56,6 +56,8 @@ def test_recordings_judged_together_keep_their_own_results(default_model, monkey
     ]
     alone = [model.identify(each, rate=16_000).score for each in audio]
     assert [decision.score for decision in together] == pytest.approx(alone, abs=1e-4)
+    # Only a density is a plain sum over frames, and so over segments.
+    model = spkframe.train(voices, model="gmm", model__kernels=2, false_accept=None)
     halves = [model.likelihoods(clip(5, take))["speaker5"] for take in (9, 8)]
     assert model.likelihoods(paused, rate=16_000)["speaker5"] == pytest.approx(sum(halves), 1e-4)
 
