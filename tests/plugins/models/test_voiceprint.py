@@ -30,7 +30,7 @@ def by_sampling(speakers, directions):
         covariance_relevance=COVARIANCE_RELEVANCE,
         directions=directions,
     )
-    model = optimise(component("algo", "map", relevance=MEAN_RELEVANCE), task).model
+    model = optimise(component("algo", "map", relevance=MEAN_RELEVANCE / 4), task).model
     data, aligners = encoded(task), network_of(model.aligners.mixtures)
 
     def aligned(x):
@@ -42,7 +42,7 @@ def by_sampling(speakers, directions):
         multivariate_normal(eta @ everyone / eta.sum(), np.cov(everyone.T, aweights=eta, bias=True))
         for eta in aligned(everyone).T
     ]
-    draws, counts = [kernel.rvs(50_000, rng) for kernel in population], aligned(test).sum(0)
+    draws, counts = [kernel.rvs(30_000, rng) for kernel in population], aligned(test).sum(0)
     say = aligned(test) / (counts + model.balance + counts.mean())
 
     def row(functions, offsets):
@@ -58,7 +58,12 @@ def by_sampling(speakers, directions):
         scatter = ((x - mean).T * eta) @ (x - mean) + COVARIANCE_RELEVANCE * kernel.cov
         scatter += MEAN_RELEVANCE * np.outer(kernel.mean - mean, kernel.mean - mean)
         own = multivariate_normal(mean, scatter / (eta.sum() + COVARIANCE_RELEVANCE))
-        return lambda y: own.logpdf(y) - kernel.logpdf(y)
+
+        def plain(y):
+            return own.logpdf(y) - kernel.logpdf(y)
+
+        # The linear part is the odd one about the kernel's mean, and counts 0.4 more.
+        return lambda y: plain(y) + 0.4 * (plain(y) - plain(2 * kernel.mean - y)) / 2
 
     def fisher_kernel(kernel, eta, x):
         """The slope of log N(y) along the speaker's departure in mean and covariance."""
@@ -75,7 +80,7 @@ def by_sampling(speakers, directions):
 
     def ratio(x):
         used = aligned(x).sum(0) + MEAN_RELEVANCE * len(weights) * weights
-        preferences = 0.3 * np.log(used / used.sum() / weights)
+        preferences = 0.15 * np.log(used / used.sum() / weights)
         return row(functions(log_ratio, x), preferences - weights @ preferences)
 
     return SimpleNamespace(

@@ -20,6 +20,8 @@ from spkframe_plugins.models.voiceprint.templates import Adaptation
 ALIGNER_FRAMES, SEGMENT_FRAMES = 40_000, 50
 """Each aligner learns from this many frames at most, in segments from all over the corpus."""
 KERNELS_A_VOICE, FRAMES_A_KERNEL = 0.8, 200
+FRAMES_AN_OBSERVATION = 4
+"""Neighbouring frames say much the same, so `algo.relevance` counts runs of this many."""
 MOST_DIMENSIONS = 128
 MOST_VOICES = 96
 """Of the speakers, and of the background, that the axes to damp are found from."""
@@ -36,10 +38,10 @@ class Voiceprint(Family):
 
     kernels: int = 24
     aligners: int = 2
-    covariance_relevance: float = 200.0
+    covariance_relevance: float = 170.0
     directions: int = 6
     """Of the main differences between speakers, such as sex, which strangers share, to damp."""
-    nuisances: int = 10
+    nuisances: int = 16
     """Of the main differences between degraded copies and their originals, to damp."""
 
     def __post_init__(self) -> None:
@@ -91,9 +93,10 @@ class Voiceprint(Family):
             some = task.background.of_speakers(_some(task.background))
             others = _Statistics.of(some, aligners, len(task.conditions))
             pooled, voices = pooled + others.pooled, np.concatenate([voices, others.voices])
+        relevances = FRAMES_AN_OBSERVATION * relevance, self.covariance_relevance
         adaptations = tuple(
             Adaptation.of(
-                Population.of(moments, int(bank.terms.max()), relevance, self.covariance_relevance),
+                Population.of(moments, int(bank.terms.max()), *relevances),
                 own,
                 self.nuisances,
                 self.directions,

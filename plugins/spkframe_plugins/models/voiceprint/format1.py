@@ -38,7 +38,7 @@ class BiasedAdaptation(Adaptation):
 
 def adaptation(fields: dict[str, Any]) -> Adaptation:
     names = "population", "weights", "mean_relevance", "covariance_relevance"
-    population = Population(*(fields[name] for name in names), weight_share=0.3)
+    population = Population(*(fields[name] for name in names), mean_weight=1.0, weight_share=0.3)
     damping = Damping(fields["common_directions"], fields["damped"])
     return BiasedAdaptation(population, (damping,), fields["common_prints"])
 

@@ -28,7 +28,9 @@ class Population(Stored):
     weights: np.ndarray
     mean_relevance: float
     covariance_relevance: float
-    weight_share: float = 0.3
+    mean_weight: float = 1.4
+    """How much more b counts than in a likelihood ratio: it outlasts D in noise and echoes."""
+    weight_share: float = 0.15
     """How much it counts which kernels a speaker uses. It decides where speakers share none."""
 
     @classmethod
@@ -54,18 +56,18 @@ class Population(Stored):
     def likelihood_ratio(self, moments: np.ndarray) -> np.ndarray:
         """The supervector of a speaker's log N(u; m, C) − log N(u; 0, I), less its mean.
 
-        That has b = C⁻¹m and D = I − C⁻¹. For a it takes the speaker's `preferences`.
+        That has b = C⁻¹m, which is weighted, and D = I − C⁻¹. For a it takes the `preferences`.
         """
         speaker, preferences = self.adapted(moments), self.preferences(moments)
         precisions = np.linalg.inv(speaker.covariances)
         return self._supervector(
             preferences - self.weights @ preferences,
-            precisions @ speaker.means[..., None],
+            precisions @ (self.mean_weight * speaker.means[..., None]),
             np.eye(self.kernels.dims) - precisions,
         )
 
     def deviation(self, moments: np.ndarray) -> np.ndarray:
-        """The supervector of the mean u and uuᵀ − I: to first order, `likelihood_ratio`."""
+        """The supervector of the mean u and uuᵀ − I: the speaker's Fisher vector."""
         counts, first, second = self._whitened(moments, self._single_whitening)
         second -= counts * np.eye(self.kernels.dims, dtype=np.float32)
         counts = counts + np.float32(self.mean_relevance)

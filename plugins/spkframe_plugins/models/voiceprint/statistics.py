@@ -47,17 +47,18 @@ class Aligners(Stored):
     def summaries(self, shard: Shard, slots: np.ndarray) -> np.ndarray:
         """Slots × width: the moments of the utterances, added up in each one's slot.
 
-        Narrow-band utterances add nothing to the whole band, if there are two.
+        With two bands, the whole takes no calls, and the telephone band no wide-band copies.
         """
         summaries = np.zeros((slots.max() + 1, self.edges[-1]), np.float32)
-        whole, *narrow = self.bands(summaries)
-        frames, ends = _thinned(shard)
-        runs = np.column_stack([[0, *ends[:-1]], ends, slots])
-        tiles, wide = copy(shard.tiles), runs[~shard.narrow] if narrow else runs
-        if len(wide):
-            whole[: wide[:, 2].max() + 1] = aligned(tiles, frames, self.banks[0], wide).private
-        if narrow:
-            narrow[0][:] = aligned(tiles, frames @ self.view, self.banks[1], runs).private
+        wide = ~shard.narrow | (self.view is None)
+        used = [wide, shard.narrow | (shard.conditions == 0)]
+        for band, (moments, bank) in enumerate(zip(self.bands(summaries), self.banks, strict=True)):
+            if len(rows := np.flatnonzero(used[band])):
+                frames, ends = _thinned(shard, rows)
+                frames = frames @ self.view if band else frames
+                runs = np.column_stack([[0, *ends[:-1]], ends, slots[rows]])
+                sums = aligned(copy(shard.tiles), frames, bank, runs).private
+                moments[: len(sums)] = sums
         return summaries
 
     def by_speaker_and_condition(self, shard: Shard) -> tuple[np.ndarray, np.ndarray]:
@@ -67,11 +68,10 @@ class Aligners(Stored):
         return pairs, self.summaries(shard, slots.ravel())
 
 
-def _thinned(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-    """The frames that are used, and where each utterance ends among them."""
-    if not shard.conditions.any():
+def _thinned(shard: Shard, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames that are used of these utterances, and where each utterance ends among them."""
+    if len(rows) == len(shard.lengths) and not shard.conditions.any():
         return shard.values, shard.starts + shard.lengths
     steps = np.where(shard.conditions, COPY_STEP, 1)
-    utterances = np.split(shard.values, shard.starts[1:])
-    used = [own[::step] for own, step in zip(utterances, steps, strict=True)]
+    used = [shard.values[shard.starts[row] :][: shard.lengths[row] : steps[row]] for row in rows]
     return np.concatenate(used), np.cumsum([*map(len, used)])
