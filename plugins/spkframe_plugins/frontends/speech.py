@@ -1,4 +1,4 @@
-"""Which frames hold speech. Every threshold is relative, so that gain changes nothing."""
+"""Which frames and recordings hold speech. Thresholds are relative, so gain changes nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -28,6 +28,8 @@ CLICK_MS = 70
 """The longest click that cannot set the level."""
 CLICK_DB = 12
 """How far a click stands above the level, or above the frames around it."""
+LOUD_DB = 15
+"""How far below the level a frame is still loud."""
 STEADY_DB = 6
 """Noise and hum vary by less than this in the voice band, and speech by more."""
 VOICE_BAND_HZ = (300, 3400)
@@ -126,8 +128,12 @@ def find_speech(
     To `classify` changes only the refusals, and needs an analyser `with_bands`.
     """
     heard, sound = _sounds(analysis, recordings, framing)
-    spoken = DETECTORS[detector](sound, range_db)
-    return sound, spoken, _refusals(heard, sound, spoken, _classify(heard) if classify else None)
+    spoken, has_speech = DETECTORS[detector](sound, range_db), None
+    if classify:
+        # The detector keeps all that is loud, so the more there is, the surer it must be speech.
+        loud = recordings.only(sound.within(LOUD_DB)).lengths
+        has_speech = _classify(heard).has_speech(loud * framing.hop / framing.rate)
+    return sound, spoken, _refusals(heard, sound, spoken, has_speech)
 
 
 def find_stretches(
@@ -141,7 +147,7 @@ def find_stretches(
     odds = _classify(heard)
     steps = (recordings.places / frames_a_step(framing)).astype(int)
     spoken = odds.spoken_steps()[steps + recordings.spread(odds.steps.starts)] & heard.usable
-    return spoken, _refusals(heard, sound, spoken, odds)
+    return spoken, _refusals(heard, sound, spoken, odds.has_speech())
 
 
 def _sounds(analysis: np.ndarray, recordings: Ragged, framing: Framing) -> tuple[Sound, Sound]:
@@ -158,20 +164,21 @@ def _classify(sound: Sound) -> SpeechOdds:
 
 
 def _refusals(
-    heard: Sound, sound: Sound, spoken: np.ndarray, odds: SpeechOdds | None
+    heard: Sound, sound: Sound, spoken: np.ndarray, has_speech: np.ndarray | None
 ) -> list[Refusal | None]:
+    """Why each recording is refused, if it is. `has_speech` is the classifier's word, if any."""
     recordings, framing = sound.recordings, sound.framing
     least, kept = framing.frames_in(MIN_SPEECH_MS), recordings.only(spoken).lengths
     overflows = recordings.sums(~np.isfinite(sound.analysis.sum(0)))
     brief = heard.kept.lengths < framing.frames_in(WORD_MS)
     # A buzz is a train of clicks, and dropping some of them would make it look unsteady.
     steady = (_is_steady(sound) | _is_steady(heard)) & (sound.kept.lengths >= least)
-    if odds is None:
+    if has_speech is None:
         short, other_sound = kept < least, np.zeros(len(kept), bool)
     else:
         # A trimmed word can be as steady as a hum, and loses much of itself as clicks.
         short, steady = heard.kept.lengths < least, steady & ~brief
-        other_sound = ~odds.has_speech() | (kept < least // 3)
+        other_sound = ~has_speech | (kept < least // 3)
 
     def refusal(index: int) -> Refusal | None:
         if overflows[index]:

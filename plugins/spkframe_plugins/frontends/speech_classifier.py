@@ -21,6 +21,9 @@ DILATIONS = (1, 2, 4, 8, 16)
 LEAST_ODDS = {0.6: -4.0, 2.0: -2.0}
 """The log odds of speech that a recording of so many seconds needs. A word shows little, and it is
 worse to refuse speech than to leave a noise to the speakers' threshold."""
+MORE_ODDS = {2.0: 0.0, 3.5: 4.0}
+"""What a recording needs besides, if so many seconds of it are loud. That much speech leaves no
+doubt, even in noise or a room."""
 POSSIBLE, SURE, NEAR_SECONDS = 0.2, 0.75, 2.0
 """A step is speech if its chance is `POSSIBLE`, which keeps distant voices, and one this near is
 `SURE`, which keeps music out."""
@@ -36,10 +39,10 @@ class SpeechOdds(NamedTuple):
     """That someone speaks anywhere in each recording."""
     steps: Ragged
 
-    def has_speech(self) -> np.ndarray:
+    def has_speech(self, loud_seconds: np.ndarray | float = 0) -> np.ndarray:
         """Whether each recording is taken for speech."""
-        seconds = self.steps.lengths * STEP_SECONDS
-        return self.in_recording > np.interp(seconds, [*LEAST_ODDS], [*LEAST_ODDS.values()])
+        least = _read_off(LEAST_ODDS, self.steps.lengths * STEP_SECONDS)
+        return self.in_recording > least + _read_off(MORE_ODDS, loud_seconds)
 
     def spoken_steps(self) -> np.ndarray:
         """Whether each step may be speech, and is near one that surely is.
@@ -67,6 +70,10 @@ def speech_odds(bands: np.ndarray, recordings: Ragged, framing: Framing) -> Spee
 def neighbours(steps: Ragged, reach: int) -> np.ndarray:
     """Steps × 3: the step that far before, the step itself, and the one that far after."""
     return np.column_stack([steps.near(-reach), np.arange(steps.lengths.sum()), steps.near(reach)])
+
+
+def _read_off(line: dict[float, float], at: np.ndarray | float) -> np.ndarray:
+    return np.interp(at, [*line], [*line.values()])  # type: ignore[return-value]
 
 
 def _affine(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from spkframe.data.demo import speak
 from spkframe_plugins.frontends import FRONTENDS, speech
 from spkframe_plugins.frontends.framing import Framing
 from spkframe_plugins.frontends.ragged import Ragged
+from spkframe_plugins.frontends.speech_classifier import SpeechOdds
 
 ROBUST = FRONTENDS["robust"]
 PLAIN = replace(ROBUST, speech_classifier=False)
@@ -101,6 +102,20 @@ def test_stretches_leave_out_music_and_noise_and_keep_a_quiet_speaker(utterance)
     assert min(loud.mean(), quiet.mean()) > 0.6
     assert not music[25:].any()
     assert not noise[:-25].any()
+
+
+def test_a_second_of_speech_is_found_in_minutes_of_room_noise(utterance):
+    room = np.resize(HISS, 16000 * 280) * utterance.std() / 10
+    room[160000:176000] += utterance[8000:24000]
+    spoken, refusals = stretches(room)
+    assert refusals == [None]
+    assert refused(ROBUST, in_memory([room])) == [False]
+    assert spoken[990:1110].sum() == spoken.sum() > 60
+
+
+def test_a_recording_that_is_loud_for_long_needs_surer_speech():
+    even = SpeechOdds(np.zeros(250), np.zeros(2), Ragged(np.array([125, 125])))
+    assert even.has_speech(loud_seconds=np.array([0.5, 5])).tolist() == [True, False]
 
 
 def test_recorded_sounds_that_were_not_learnt_from_are_refused(shared):
