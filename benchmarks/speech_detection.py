@@ -68,7 +68,7 @@ def inputs(scratch: Path) -> Iterator[tuple[str, list[Recording]]]:
 
 def refusals(scratch: Path) -> None:
     print_header("Recordings", "Number", "Refused by `robust`", "Without the classifier")
-    frontends = [replace(FRONTENDS["robust"], speech_classifier=on) for on in (True, False)]  # type: ignore[call-arg]
+    frontends = [replace(FRONTENDS["robust"], speech_classifier=on) for on in (True, False)]
     for name, each in inputs(scratch):
         outcomes = [frontend.frames_of_each(each) for frontend in frontends]
         counts = [sum(isinstance(found, Exception) for found in own) for own in outcomes]

@@ -11,7 +11,7 @@ from scipy import fft, signal
 RATE = 16_000
 LENGTH = 5 * RATE
 TIME = np.arange(LENGTH) / RATE
-CHORDS = [[0], [0], [0], [0, 0.05], [-0.1, 0, 0.13], [0, 2], [0, 2, 4]]
+CHORDS: list[list[float]] = [[0], [0], [0], [0, 0.05], [-0.1, 0, 0.13], [0, 2], [0, 2, 4]]
 """In degrees of a scale. Fractions are players who are slightly out of tune."""
 Random = np.random.Generator
 

@@ -5,9 +5,7 @@ import numpy as np
 from spkframe_plugins.frontends.framing import Framing
 from spkframe_plugins.frontends.ragged import Ragged
 
-BAND_EDGES_HZ = np.append(
-    700 * np.expm1(np.linspace(*np.log1p(np.array([70, 3700]) / 700), 34)), [4500, 5400, 6500, 7600]
-)
+BAND_EDGES_HZ = np.append(np.geomspace(70 + 700, 3700 + 700, 34) - 700, [4500, 5400, 6500, 7600])
 """Mel bands, narrow enough to part harmonics, over what any audio has; then four wide ones."""
 BANDS = len(BAND_EDGES_HZ) - 2
 STEP_SECONDS = 0.04
