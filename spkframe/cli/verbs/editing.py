@@ -64,9 +64,7 @@ def remove(given: Namespace) -> None:
         recogniser.remove(given.speaker, closed_set=given.closed_set)
     note = "Other copies of the model, run folders and cached features remain."
     if recogniser.info()["trained_on"]:
-        note += (
-            " So do shared kernels, which their voice may have helped to train, until you retrain."
-        )
+        note += " Shared kernels, which their voice may have shaped, remain until you retrain."
     record = {"speaker": given.speaker, "speakers": len(recogniser.speakers), "note": note}
     say(given, record, f"Removed {given.speaker}. {note}")
     warn_if_closed(recogniser)
