@@ -28,10 +28,9 @@ def sweep(checkout: Path, cache: Path, arguments: list[str]) -> tuple[float, dic
         command, began = [*SPKFRAME, *arguments, "hydra.sweep.dir=sweep"], time.perf_counter()
         subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
         seconds = time.perf_counter() - began
-        rows = csv.DictReader(Path(folder, "sweep/comparison.csv").read_text().splitlines())
-        return seconds, {
-            f"{row.get('model')} {row['algo']}": float(row["accuracy"]) for row in rows
-        }
+        header, *rows = csv.reader(Path(folder, "sweep/comparison.csv").read_text().splitlines())
+    varied, accuracy = header.index("seeds"), header.index("accuracy")
+    return seconds, {" ".join(row[:varied]): float(row[accuracy]) for row in rows}
 
 
 def main(other: Path, rounds: int) -> None:
