@@ -6,7 +6,6 @@
 """
 
 import argparse
-import csv
 import json
 import os
 import subprocess
@@ -27,10 +26,13 @@ from sklearn.metrics import adjusted_rand_score
 
 import spkframe
 from spkframe.data.rttm import Turn, read_rttm
+from spkframe.recognition.timelines import voices
+from spkframe.recognition.timelines.auditing import findings
 
 COLLAR = 0.5
 """Seconds that are forgiven around a boundary, half on each side."""
 GUEST = "guest"
+AUDITS = 50
 SENKO = """
 import json, sys, time, senko
 diariser, seconds = senko.Diarizer(device="cpu"), []
@@ -147,45 +149,42 @@ def listen(conversations: list[Path]) -> None:
         print_row([title, f"{np.median(delays):.2f} s", *shares, f"{false / minutes:.1f}"])
 
 
-def archive(folder: Path) -> None:
-    files = sorted((DATA / "chapters/audio").glob("*/*/*.flac"))
-    truth = [file.parents[1].name for file in files]
-    grouping = spkframe.group(files)
+def archive() -> None:
+    files, state = sorted((DATA / "chapters/audio").glob("*/*/*.flac")), spkframe.new().state
+    truth, grouping = [file.parents[1].name for file in files], spkframe.group(files)
     index = adjusted_rand_score(truth, [each.speaker for each in grouping])
     print(f"\ngroup: {len(grouping.speakers)} voices of {len(set(truth))}, ARI {index:.3f}")
-    print_header(
-        "seed", "misfiled found", "with whose", "others flagged", "the pair", "other pairs"
-    )
-    for seed in range(3):
-        rng, filed = np.random.default_rng(seed), list(truth)
-        twin = rng.choice(sorted({name for name in truth if truth.count(name) >= 10}))
-        for row in [row for row, name in enumerate(truth) if name == twin][
-            truth.count(twin) // 2 :
-        ]:
-            filed[row] = "twin"
-        moved = {str(files[row]): row for row in rng.choice(len(files), len(files) // 20, False)}
-        for row in moved.values():
-            filed[row] = rng.choice(sorted(set(truth) - {truth[row]}))
-        with (folder / "filed.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([("path", "speaker"), *zip(files, filed, strict=True)])
-        audit = spkframe.audit(folder / "filed.csv")
-        found = [each for each in audit.misfiled if each.path in moved]
-        whose = sum(
-            (twin if each.candidate == "twin" else each.candidate) == truth[moved[each.path]]
-            for each in found
-        )
-        pair = any({*each.speakers} == {twin, "twin"} for each in audit.one_voice)
-        others = f"{len(audit.misfiled) - len(found)} of {len(files) - len(moved)}"
-        print_row(
-            [
-                seed,
-                f"{len(found)} of {len(moved)}",
-                whose,
-                others,
-                pair,
-                len(audit.one_voice) - pair,
-            ]
-        )
+    # Only the labels differ between the audits, so the files are embedded once.
+    spoken, _ = voices.speech_in(state, [spkframe.Recording(file) for file in files])
+    vectors = voices.embeddings(state, list(spoken.values()))
+    trials = np.array([audit_once(vectors, truth, seed) for seed in range(AUDITS)])
+    print_header("", "misfiled found", "with whose", "others flagged", "the pair", "other pairs")
+    worst = np.where([1, 1, 0, 1, 0], trials.min(0), trials.max(0))
+    for title, row in ((f"mean of {AUDITS}", trials.mean(0)), ("worst", worst)):
+        print_row([title, *(f"{share:.1%}" for share in row[:4]), f"{row[4]:.1f}"])
+
+
+def audit_once(vectors: np.ndarray, truth: list[str], seed: int) -> list[float]:
+    """The later half of one speaker's files get another name, and 5% of all are misfiled."""
+    rng, filed, count = np.random.default_rng(seed), list(truth), len(truth)
+    twin = rng.choice(sorted({name for name in truth if truth.count(name) >= 10}))
+    for row in np.flatnonzero(np.array(truth) == twin)[truth.count(twin) // 2 :]:
+        filed[row] = "twin"
+    moved = rng.choice(count, count // 20, replace=False)
+    for row in moved:
+        filed[row] = rng.choice(sorted(set(truth) - {truth[row]}))
+    misfiled, pairs = findings(vectors, filed, [*map(str, range(count))])
+    whose = {
+        int(each.path): twin if each.candidate == "twin" else each.candidate for each in misfiled
+    }
+    is_paired = any({*each.speakers} == {twin, "twin"} for each in pairs)
+    return [
+        sum(row in whose for row in moved) / len(moved),
+        sum(whose.get(row) == truth[row] for row in moved) / len(moved),
+        len(whose.keys() - set(moved)) / (count - len(moved)),
+        is_paired,
+        len(pairs) - is_paired,
+    ]
 
 
 def speed(conversations: list[Path], senko: str | None) -> None:
@@ -234,7 +233,7 @@ def main() -> None:
         parts = {
             "diarise": lambda: diarise(conversations),
             "listen": lambda: listen(conversations),
-            "archive": lambda: archive(folder),
+            "archive": archive,
             "speed": lambda: speed(conversations, given.senko),
             "long": lambda: long(conversations, folder),
         }

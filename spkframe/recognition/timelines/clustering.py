@@ -14,7 +14,7 @@ from spkframe.numerics.linkage import link, nearest, renumbered, sums_by, unit
 
 SAME_CENTRE = 0.68
 """The cosine between two clusters' true centres above which they are one voice."""
-RECORDINGS_SHARE = 0.58
+RECORDINGS_SHARE = 0.54
 """Of the usual cosine between a recording and its nearest: the threshold for recordings."""
 NEAREST_COSINES = 0.65, 0.85
 """The range that is believed. Below it, voices mostly come once; above it, files are copies."""
@@ -50,7 +50,7 @@ class Clusters:
         cosines = self.totals**2 * np.square(self.means).sum(1) - selves
         overall = (cosines.sum() + 1e-3) / (pairs.sum() + 1e-3)
         prior = PRIOR_PAIRS * np.square(self.weights).mean()
-        return np.maximum((cosines + prior * overall) / (pairs + prior), 0.05)
+        return (cosines + prior * overall) / (pairs + prior)
 
     def fits(self) -> tuple[np.ndarray, np.ndarray]:
         """Each embedding's mean cosine with the others of its cluster, and their weight."""
@@ -65,13 +65,14 @@ class Clusters:
         """With each embedding in the nearest of the clusters that are `kept`."""
         return self.relabelled(nearest(self.vectors, unit(self.means[kept]))[0])
 
-    def joined(self, threshold: float = SAME_CENTRE, fewest: int = 1) -> np.ndarray:
-        """A label for each cluster, shared by those whose true centres are this near.
+    def joined(self, count: int | None = None, floor: float = 0.05) -> np.ndarray:
+        """A label for each cluster, shared by those that are one voice; or `count` labels.
 
         Noise lowers a mean cosine, between clusters as within them. Dividing the one by the other
-        removes it: Spearman's correction for attenuation.
+        removes it: Spearman's correction for attenuation. No cohesion counts as under `floor`.
         """
-        return link(self.means / np.sqrt(self.cohesion)[:, None], self.totals, threshold, fewest)
+        centres = self.means / np.sqrt(np.maximum(self.cohesion, floor))[:, None]
+        return link(centres, self.totals, -np.inf if count else SAME_CENTRE, count or 1)
 
 
 def by_voice(
@@ -94,8 +95,7 @@ def by_voice(
     for _ in range(2):
         ranked = np.sort(found.totals)[::-1][: count or 1]
         found = found.reassigned(found.totals >= min(least, ranked[-1]))
-        voices = found.joined(-np.inf, count) if count else found.joined()
-        found = found.relabelled(voices[found.labels])
+        found = found.relabelled(found.joined(count)[found.labels])
     return found
 
 

@@ -60,6 +60,8 @@ class Tracker:
     def update(self, scores: np.ndarray, threshold: float, passed: np.ndarray, fill: float) -> None:
         """Take a window's scores, who may be named, and the share of the window that is speech."""
         noise = self._noise(scores)
+        if self.speaker is None and threshold == -np.inf:  # a closed set has no stranger
+            self.change_to(int(scores.argmax()))
         scores = np.append(scores, threshold - STRANGER_LEVEL * noise)
         gains = scores - scores[-1 if self.speaker is None else self.speaker]
         self.leads = np.clip(self.leads + fill * gains / noise / self.hops, 0, MOST_LEAD)
