@@ -2,7 +2,7 @@
 
     python scripts/speech_classifier/learn.py
 
-It needs PyTorch, the shared data and 6 GB of memory, and takes about ten minutes on one core. It
+It needs PyTorch, the shared data and 5 GB of memory, and takes about ten minutes on one core. It
 reads the two background lists and every other file of each folder of sounds. docs/speech.md has
 their credit.
 """
