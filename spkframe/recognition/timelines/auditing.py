@@ -18,8 +18,8 @@ MARGIN = 0.1
 """By which a recording's mean cosine with another name's must pass that with its own name's."""
 FOREIGN = 0.45
 """Of a name's cohesion: a recording with a lower mean cosine fits it in no way."""
-LEAST_COHESION = 0.5
-"""A name whose recordings are less alike, as on many microphones, is no easier to pair for it."""
+COHESIONS = 0.5, 0.65
+"""Those of one voice. A name with more holds one session, and one with less holds mistakes."""
 DOUBTED_WEIGHT = 1e-3
 """Of a doubted recording in its name's mean. It counts only if all the others are doubted too."""
 
@@ -86,7 +86,7 @@ def findings(
     weights = np.ones(len(vectors))
     for _ in range(3):
         by_name = Clusters(vectors, weights, filed)
-        voice_of = by_name.joined(floor=LEAST_COHESION)
+        voice_of = by_name.joined(believed=COHESIONS)
         by_voice = Clusters(vectors, weights, voice_of[filed])
         own, company = by_voice.fits()
         rivals, theirs = nearest(vectors, by_voice.means, by_voice.labels)

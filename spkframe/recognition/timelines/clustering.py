@@ -65,13 +65,15 @@ class Clusters:
         """With each embedding in the nearest of the clusters that are `kept`."""
         return self.relabelled(nearest(self.vectors, unit(self.means[kept]))[0])
 
-    def joined(self, count: int | None = None, floor: float = 0.05) -> np.ndarray:
+    def joined(
+        self, count: int | None = None, believed: tuple[float, float] = (0.05, 1)
+    ) -> np.ndarray:
         """A label for each cluster, shared by those that are one voice; or `count` labels.
 
         Noise lowers a mean cosine, between clusters as within them. Dividing the one by the other
-        removes it: Spearman's correction for attenuation. No cohesion counts as under `floor`.
+        removes it: Spearman's correction for attenuation. `believed` is the range of cohesions.
         """
-        centres = self.means / np.sqrt(np.maximum(self.cohesion, floor))[:, None]
+        centres = self.means / np.sqrt(self.cohesion.clip(*believed))[:, None]
         return link(centres, self.totals, -np.inf if count else SAME_CENTRE, count or 1)
 
 
