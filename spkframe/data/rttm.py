@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ def _turn(fields: list[str], path: Path, line: int) -> Turn:
     try:
         start, length = (float(time.replace(",", ".")) for time in fields[3:5])
         # A name that was typed in with its spaces pushes the last two fields along.
-        speaker = "_".join([fields[7], *fields[8:-2]])
+        speaker = "_".join([fields[7], *takewhile("<NA>".__ne__, fields[8:-2])])
     except (ValueError, IndexError):
         start = length = math.nan
     if not (0 <= start < math.inf and 0 <= length < math.inf):
