@@ -3,7 +3,7 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +12,12 @@ import numpy as np
 from spkframe.base.errors import SpkframeError, require
 from spkframe.base.text import counted
 from spkframe.data.corpus import refuse_mixed_dimensions
+from spkframe.data.recording import Recording
 from spkframe.data.trials import TrialList, read_trials
-from spkframe.features.augmenter import Augmenter
 from spkframe.features.engine import Engine
 from spkframe.features.extraction import Speech, extract
 from spkframe.features.frames import Frames
+from spkframe.features.frontend import Frontend
 from spkframe.recognition.state import State
 from spkframe.runs.corpora import Corpora, Data, read_corpora
 from spkframe.runs.results import Result
@@ -133,10 +134,18 @@ def verified(empty: State, trials: TrialList, tried: Speech, prior: float) -> Ve
     return Verification(trials, scores, prior, is_calibrated, empty.gallery.cohort, unheard)
 
 
+@dataclass
+class _MadeUp(Frontend):
+    """Stands in for the run's front-end, which cannot be fitted until audio is read."""
+
+    def frames(self, recording: Recording) -> np.ndarray:
+        return recording.vectors()
+
+
 def _rehearse(recipe: Recipe) -> None:
     """Refuses a model that cannot enrol before audio is read, by trying one on made-up frames."""
     untrained = replace(recipe.algo, max_iter=0, restarts=1)
-    small = replace(recipe, algo=untrained, augment=Augmenter(), engine=Engine(), watch=None)
+    small = Recipe(_MadeUp(), recipe.init, recipe.model, untrained, recipe.scorer, Engine())
     for length in REHEARSAL_FRAMES:
         with suppress(SpkframeError):  # what stops real training too is reported then
             state = small.fit_model(_made_up(length, 3)).recogniser.state

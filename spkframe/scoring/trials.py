@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from spkframe.base.threads import threaded
 from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.contracts.templates import TemplateModel
 from spkframe.features.frames import IN_MEMORY, Frames
-from spkframe.features.narrow import NarrowBand
 from spkframe.features.shard import Shard, joined
 from spkframe.scoring.gallery import CohortSpeech, Gallery
 
@@ -60,9 +58,7 @@ class TrialScorer:
         """Each utterance is summarised once, and each enrolment is made a template once."""
         _, conditions, width = model.summaries.shape
         on_disk = len(frames.lengths) * width > 4 * IN_MEMORY
-        summaries = joined(
-            frames.map(partial(summaries_of, model, self.gallery.narrow_band)), on_disk
-        )
+        summaries = joined(frames.map(self.gallery.summaries), on_disk)
 
         def templates_of(block: slice) -> np.ndarray:
             sums = np.zeros((len(members[block]), conditions, width), summaries.dtype)
@@ -96,7 +92,7 @@ class TrialScorer:
         if self.cohort is None or self.gallery.norms is None:
             return None
         speech = self.cohort.shard
-        probes = model.make_probes(summaries_of(model, None, speech))
+        probes = model.make_probes(self.gallery.summaries(speech))
         among_cohort = model.compare(probes, model.templates)
 
         def normed(block: slice) -> np.ndarray:
@@ -167,12 +163,6 @@ class TrialScorer:
             alone = Evidence(sums, evidence.lengths[own], enrolled, cohort, None, seconds, narrow)
             scores[block] = self.scorer.scores(alone)[:, cohort]
         return scores
-
-
-def summaries_of(model: TemplateModel, band: NarrowBand | None, shard: Shard) -> np.ndarray:
-    """Utterances × width, with what calls lack filled in if the model needs that."""
-    shard = band.to_score(shard) if band else shard
-    return np.vstack([model.summarise(part) for part in shard.parts(model.summaries.shape[2])])
 
 
 def _summed(table: np.ndarray, members: Sequence[list[int]]) -> np.ndarray:

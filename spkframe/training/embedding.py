@@ -17,7 +17,6 @@ from spkframe.features.frontend import TimedFrames
 from spkframe.features.reading import Reading
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.recognition.state import State
-from spkframe.scoring.trials import summaries_of
 from spkframe.training.pretrained import pretrained_frontend
 
 
@@ -74,8 +73,7 @@ def _of_model(state: State) -> Callable[[TimedFrames], np.ndarray]:
     model = state.gallery.model
     if not isinstance(model, TemplateModel) or type(model).embed is TemplateModel.embed:
         raise SpkframeError("this model makes no embeddings; use a pretrained or i-vector model")
-    band = state.gallery.narrow_band
-    return lambda spoken: model.embed(summaries_of(model, band, state.shard([spoken])))[0]
+    return lambda spoken: model.embed(state.gallery.summaries(state.shard([spoken])))[0]
 
 
 def _identified(audio: Audio, rate: int | None, features: bool) -> dict[str, Utterance]:
