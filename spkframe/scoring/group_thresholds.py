@@ -36,8 +36,13 @@ LEAST_VARIANCE = 0.01
 
 
 def shortness(seconds: np.ndarray | float) -> np.ndarray:
-    """From 0, for endless speech, to 1/2 for a second or less. Scores are about linear in it."""
-    return 1 / (1 + np.maximum(seconds, 1))
+    """From 0, for endless speech, to 1 for none. Scores are about linear in it."""
+    return 1 / (1 + np.asarray(seconds))
+
+
+def of_trials(tests: np.ndarray, enrolments: np.ndarray | float) -> np.ndarray:
+    """The `shortness` of trials, from their sides'. Backgrounds show nothing under 1 s a side."""
+    return np.minimum(tests + enrolments, 1)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class ImpostorScores(Stored):
     """How strangers of one language score. Each field is the offset and the slope of a line."""
 
     level: np.ndarray
-    """Their mean, by the sum of the `shortness` of a trial's two sides."""
+    """Their mean, by the shortness of a trial."""
     spread: np.ndarray
     """Their standard deviation, by the same."""
     tail: np.ndarray
@@ -53,7 +58,7 @@ class ImpostorScores(Stored):
 
     @classmethod
     def fit(cls, scores: np.ndarray, short: np.ndarray) -> Self:
-        """From the score of each trial, and the summed `shortness` of its sides."""
+        """From the score and the shortness of each trial."""
         level = _line(short, scores)
         offsets = scores - _at(level, short)
         deviation = offsets.std() + 1e-12
@@ -99,7 +104,7 @@ class GroupThresholds(Thresholds):
     ) -> float | np.ndarray:
         mean, deviation = self._strangers()
         seconds = USUAL_SECONDS if not evidence or evidence.seconds is None else evidence.seconds
-        short = self.enrolled_shortness + shortness(seconds)
+        short = of_trials(shortness(seconds), self.enrolled_shortness)
         wide, calls = (
             each.score(mean + deviation * each.deviate(rate), short)
             for each in (self.wide, self.calls)
@@ -133,7 +138,9 @@ class GroupThresholds(Thresholds):
         short, count = shortness(some.seconds[some.cohort :]), len(some.speakers)
         if count == 1:
             return replace(unmeasured, enrolled_shortness=float(short[0]))
-        deviates = self.wide.deviates(_against_each_other(some, scorer), short + short[:, None])
+        deviates = self.wide.deviates(
+            _against_each_other(some, scorer), of_trials(short[:, None], short)
+        )
         others = deviates[~np.eye(count, dtype=bool)]
         usual = max(0, np.quantile(others, 0.25)) if count > 2 else 0
         others = np.minimum(others, usual + self.wide.deviate(SAME_VOICE))

@@ -8,7 +8,7 @@ import numpy as np
 from spkframe.features.frames import Frames
 from spkframe.numerics.clustering import thinned
 from spkframe.recognition.state import State
-from spkframe.scoring.group_thresholds import GroupThresholds, ImpostorScores, shortness
+from spkframe.scoring.group_thresholds import GroupThresholds, ImpostorScores, of_trials, shortness
 
 MOST_UTTERANCES = 1000
 FEWEST_TRIALS = 100
@@ -39,4 +39,4 @@ def _impostors(
     is_trial = shard.speakers[:, None] != shard.speakers
     if (alike := is_trial & (spoken[:, None] == spoken)).sum() >= FEWEST_TRIALS:
         is_trial = alike
-    return ImpostorScores.fit(scores[is_trial], (short[:, None] + short)[is_trial])
+    return ImpostorScores.fit(scores[is_trial], of_trials(short[:, None], short)[is_trial])
