@@ -22,8 +22,14 @@ UNLIKE = (
     f"their room would get in; {PRETRAINED}, or train on {FEWEST_VOICES} speakers or with a "
     "data.background that is recorded like them"
 )
-SHARED_OFFSET = 2.15
+SHARED_OFFSET = 2.4
 """Deviations of the cohort's scores that a stranger gains by sharing a mismatched group's ways."""
+SIZE_MARGIN = 0.15
+"""The rate is divided by the number of speakers, up to FEWEST_VOICES, to this power.
+
+A group's strangers are always a little more like it than the background is, and its best score
+magnifies that.
+"""
 
 
 @dataclass(frozen=True)
@@ -45,10 +51,11 @@ class CheckedThresholds(Thresholds):
     def objection(self, speakers: int) -> str | None:
         if not self._is_checked(speakers):
             return None
-        group = self.positions.heard
-        return UNLIKE if group.mismatch + 0.2 * group.noise > 0.2 + 0.55 / speakers else None
+        return UNLIKE if _is_unlike(self.positions.heard) else None
 
     def to_identify(self, speakers: int, rate: float, evidence: Evidence | None = None) -> float:
+        if self._is_checked(speakers):
+            rate /= min(speakers, FEWEST_VOICES) ** SIZE_MARGIN
         return self._raised(speakers, lambda table: table.to_identify(speakers, rate))
 
     def to_verify(self, speakers: int, rate: float, evidence: Evidence | None = None) -> float:
@@ -78,14 +85,23 @@ class CheckedThresholds(Thresholds):
         threshold = read(self.table)
         if not self._is_checked(speakers):
             return threshold
-        # Little speech cannot show a resemblance, so its noise counts against it.
-        group, known = self.positions.heard, self.rivalry[~np.isnan(self.rivalry)]
-        doubt = np.clip((group.mismatch + 0.7 * group.noise - 0.2 - 0.15 / speakers) / 0.2, 0, 1)
-        by_mismatch = doubt * (read(self.cohort_table) - threshold)
+        by_mismatch = _doubt(self.positions.heard) * (read(self.cohort_table) - threshold)
+        known = self.rivalry[~np.isnan(self.rivalry)]
         # Two people may sound alike by chance, so a small group's excess is partly forgiven.
         excess = known.mean() - self.impostor_mean if len(known) else 0
         by_rivalry = (1 - 1 / speakers) * (excess - self.impostor_deviation / speakers)
         return threshold + float(max(0, by_mismatch, by_rivalry))
+
+
+def _is_unlike(group: Positions) -> bool:
+    """Whether its mismatch is more than a group of its size from the background would have."""
+    return group.mismatch + 0.2 * group.noise > 0.2 + 0.6 / len(group.counts)
+
+
+def _doubt(group: Positions) -> float:
+    """From 0 to 1: how far to treat it as mismatched. Little speech cannot show a resemblance."""
+    usual = 0.2 + 0.35 / len(group.counts) ** 2
+    return float(np.clip((group.mismatch + 0.7 * group.noise - usual) / 0.15, 0, 1))
 
 
 def _against_others(evidence: Evidence, rows: np.ndarray, speaker: int) -> Evidence:
