@@ -50,10 +50,10 @@ from spkframe.numerics.weights import floored_weights
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.recognition.timelines.timeline import Timeline
+from spkframe.training.corpus import train
 from spkframe.training.embedding import embed
 from spkframe.training.loop import optimise
 from spkframe.training.pretrained import compare, new
-from spkframe.training.recipe import train
 from spkframe.training.unlabelled import audit, diarise, group
 from spkframe.training.unlabelled import diarise as diarize
 

@@ -31,7 +31,8 @@ from spkframe.runs.logbook import Entry
 from spkframe.runs.provenance import origin, without_password
 from spkframe.runs.sharing import Sharing
 from spkframe.runs.sweep import Sweep
-from spkframe.training.recipe import CONF, Recipe
+from spkframe.training.options import CONF
+from spkframe.training.recipe import Recipe
 
 
 def _instance(config: DictConfig, key: str) -> Any:

@@ -1,7 +1,7 @@
 """What `spkframe --help` says."""
 
 from spkframe.contracts.registry import GROUPS, registry
-from spkframe.training.recipe import CONF
+from spkframe.training.options import CONF
 
 USAGE = """\
 spkframe tells who is speaking.

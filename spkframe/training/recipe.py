@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from numbers import Integral
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,14 +16,11 @@ from spkframe.base.threads import single_threaded_blas
 from spkframe.contracts.algorithm import Algorithm
 from spkframe.contracts.family import Family, Task
 from spkframe.contracts.initialiser import Initialiser
-from spkframe.contracts.registry import GROUPS, check_pairing, configured, lookup, unknown
+from spkframe.contracts.registry import check_pairing
 from spkframe.contracts.scorer import Scorer
-from spkframe.data.arguments import corpus
-from spkframe.data.overlap import apart_from
 from spkframe.data.utterance import Utterance
 from spkframe.features.augmenter import Augmenter
 from spkframe.features.engine import Engine
-from spkframe.features.extraction import extract
 from spkframe.features.frames import Frames
 from spkframe.features.frontend import Frontend
 from spkframe.features.splits import hold_out
@@ -42,11 +36,10 @@ from spkframe.training.checkpoints import Checkpoints
 from spkframe.training.groups import group_thresholds
 from spkframe.training.held_out import HeldOut
 from spkframe.training.loop import Training, Watch, optimise
+from spkframe.training.options import CONF as CONF
+from spkframe.training.options import recipe_fields
 from spkframe.training.voices import Voices
 
-_PACKAGE = Path(__file__).parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-"""Inside the package in a wheel; beside it in a checkout."""
 SCORER_TRIAL_SECONDS = 0.5
 """Of speech in each of the held-out trials that a scorer learns from."""
 NO_BACKGROUND = ClosedSet(
@@ -95,36 +88,7 @@ class Recipe:
     @classmethod
     def named(cls, **given: Any) -> Self:
         """From options by name or as objects, and keys like `model.kernels` or `model__kernels`."""
-        given = {key.replace("__", "."): value for key, value in given.items()}
-        plain = {
-            key: given.pop(key)
-            for key in ("seed", "false_accept", "checkpoint_seconds")
-            if key in given
-        }
-        for key in {key.partition(".")[0] for key in given} - GROUPS.keys():
-            raise unknown("setting", key, [*GROUPS, "seed", "false_accept"])
-
-        def resolved(group: str, option: Any) -> Any:
-            base = lookup(group, option) if isinstance(option, str) else option
-            require(isinstance(base, GROUPS[group][1]), f"{group} must be a name or a component")
-            own = {
-                key.partition(".")[2]: value
-                for key, value in given.items()
-                if key.startswith(f"{group}.")
-            }
-            return configured(group, base, own)
-
-        asked = {group: given[group] for group in GROUPS if group in given}
-        frontend = resolved("frontend", (_default_options() | asked)["frontend"])
-        options = _default_options() | frontend.defaults | asked
-        options |= resolved("model", options["model"]).defaults | frontend.defaults | asked
-        choices = {
-            group: option if isinstance(option, str) else type(option).__name__
-            for group, option in options.items()
-        }
-        return cls(
-            **{group: resolved(group, options[group]) for group in GROUPS}, choices=choices, **plain
-        )
+        return cls(**recipe_fields(given))
 
     @contextmanager
     def running(self) -> Iterator[Self]:
@@ -285,59 +249,3 @@ def _enrolled(empty: Fit, frames: Frames) -> Fit:
     training = replace(empty.training, step=replace(empty.training.step, model=speakers))
     seconds = empty.seconds + time.perf_counter() - began
     return Fit(Recogniser(state), training, speech.clean(), seconds)
-
-
-@cache
-def _default_options() -> dict[str, Any]:
-    import yaml
-
-    entries = yaml.safe_load((CONF / "config.yaml").read_text(encoding="utf-8"))["defaults"]
-    return {
-        group: option
-        for entry in entries
-        if isinstance(entry, dict)
-        for key, option in entry.items()
-        if (group := key.removeprefix("optional ")) in GROUPS
-    }
-
-
-def train(
-    data: Any,
-    *,
-    background: Any = None,
-    rate: int | None = None,
-    pattern: str | None = None,
-    skip_unreadable: bool = False,
-    cache: bool = True,
-    **settings: Any,
-) -> Recogniser:
-    """Train on a folder, a manifest, or a mapping from speakers to their paths or arrays.
-
-    `rate` is that of arrays of samples. Settings are those of a run, as in `model="pmn"`,
-    `model__kernels=64`, `seed=1` and `false_accept=0.01`.
-    """
-    recipe = Recipe.named(**settings)
-    read = partial(corpus, rate=rate, features=not recipe.frontend.reads_audio)
-    known = read(data, pattern=pattern)
-    corpora = [
-        known,
-        apart_from(known, [] if background is None else read(background, pattern=None)),
-    ]
-    with recipe.running() as recipe:
-        recipe = recipe.fitted_to(known)
-        own, others = extract(
-            corpora,
-            recipe.frontend,
-            recipe.engine,
-            augmenter=recipe.augment,
-            augmented=2,
-            skip_unreadable=skip_unreadable,
-            cache=cache,
-        )
-        assert own
-        recogniser = recipe.fit(
-            own.frames, others and others.frames, utterances=others.utterances if others else ()
-        ).recogniser
-    if recipe.false_accept is not None and (reason := recogniser.closed_set_reason):
-        logging.getLogger("spkframe").warning("This model is closed-set: %s.", reason)
-    return recogniser
