@@ -79,6 +79,7 @@ def default(seeds: int) -> None:
     )
     print_header("", "clean", *CONDITIONS, "`volunteers`")
     print_row(["mean", *(f"{each:.1f}" for each in figures.mean(0))])
+    print_row(["first seed", *(f"{each:.1f}" for each in figures[0])])
     print_row(["range", *(f"{each.min():.1f} to {each.max():.1f}" for each in figures.T)])
 
 

@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pytest
 import soundfile
@@ -13,6 +15,10 @@ def lists(shared, corpus, **names):
     return [f"data.{key}={shared}/data/{corpus}/{name}.csv" for key, name in names.items()]
 
 
+def share_named(model, clips, names):
+    return np.mean([each.candidate for each in model.identify_all(clips)] == np.array(names))
+
+
 def test_the_default_across_chapters_with_strangers(shared, tmp_path):
     figures = run(
         *lists(shared, "chapters", train="train", test="test-other", strangers="strangers"),
@@ -22,6 +28,39 @@ def test_the_default_across_chapters_with_strangers(shared, tmp_path):
         figures["accuracy"] >= 0.91 and figures["eer"] <= 0.06 and figures["detection_rate"] >= 0.78
     )
     assert figures["strangers_let_in"] <= 0.1 and figures["called_unknown"] <= 0.22
+
+
+@pytest.fixture(scope="module")
+def chapters(shared):
+    return train(shared / "data/chapters/train.csv", false_accept=None)
+
+
+@pytest.mark.parametrize(("condition", "least"), [("noise", 0.74), ("room", 0.65), ("phone", 0.75)])
+def test_the_default_holds_in_recorded_conditions(shared, chapters, condition, least, tmp_path):
+    degrade = runpy.run_path(str(shared / "degrade.py"))["main"]
+    degrade(condition, shared / "data/chapters/test-other.csv", tmp_path)
+    tests = read_corpus(tmp_path / "list.csv")
+    assert share_named(chapters, [u.recording for u in tests], [u.speaker for u in tests]) >= least
+
+
+def test_the_default_on_peoples_own_microphones(shared):
+    model = train(shared / "data/volunteers/train.csv", false_accept=None)
+    tests = read_corpus(shared / "data/volunteers/test.csv")
+    assert share_named(model, [u.recording for u in tests], [u.speaker for u in tests]) >= 0.81
+
+
+def test_a_hundred_times_the_speech_of_one_speaker_costs_under_two_points(shared, chapters):
+    frames = {}
+    for u in read_corpus(shared / "data/chapters/train.csv"):
+        frames.setdefault(u.speaker, []).append(chapters.frontend.frames(u.recording))
+    tests = read_corpus(shared / "data/chapters/test-other.csv")[::2]
+    spoken = [chapters.frontend.frames(u.recording) for u in tests]
+    names, first = [u.speaker for u in tests], min(frames)
+    even, uneven = (
+        share_named(train(corpus, frontend="precomputed", false_accept=None), spoken, names)
+        for corpus in (frames, frames | {first: 100 * frames[first]})
+    )
+    assert uneven > even - 0.02 > 0.85
 
 
 def test_the_default_on_phrases(shared, tmp_path):
@@ -91,24 +130,45 @@ def test_gain_offset_click_and_silence_change_no_name(an4, tests, change):
     assert len(pairs) > 70 and all(before == after for before, after in pairs)
 
 
-def test_narrow_band_audio_is_refused_by_a_wide_model_and_learnt_by_its_own(shared, an4, tests):
-    narrow = [(soxr.resample(x, 16_000, 8000), 8000) for _, x in tests]
-    assert all("narrow-band" in each.detail for each in load(an4).identify_all(narrow))
+def at_8_khz(samples):
+    return soxr.resample(samples, 16_000, 8000), 8000
+
+
+def test_a_wide_model_names_calls(an4, tests):
+    names, clips = zip(*tests, strict=True)
+    assert share_named(load(an4), [*map(at_8_khz, clips)], names) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("settings", "least"),
+    [({}, 0.85), ({"augment": "none"}, 0.85), ({"model": "gmm"}, 0.7), ({"model": "vq"}, 0.7)],
+)
+def test_any_mix_of_wide_audio_and_calls_is_learnt_enrolled_and_named(shared, settings, least):
+    """Of ten speakers, one is trained on calls alone and one is enrolled from them."""
+    train_list, test_list = (read_corpus(shared / f"data/an4/{n}.csv") for n in ("train", "test"))
+    names, corpus = sorted({u.speaker for u in train_list})[::9], {}
+    for u in (u for u in train_list if u.speaker in names):
+        samples = soundfile.read(u.recording.path)[0]
+        clip = at_8_khz(samples) if u.speaker in names[:2] else u.recording
+        corpus.setdefault(u.speaker, []).append(clip)
+    calls = corpus.pop(names[0])
+    model = train(corpus, false_accept=None, **settings)
+    model.enrol(names[0], calls)
+    tests = [u for u in test_list if u.speaker in names]
+    wide = [(soundfile.read(u.recording.path)[0], 16_000) for u in tests]
+    truth, by_phone = [u.speaker for u in tests], [at_8_khz(x) for x, _ in wide]
+    assert share_named(model, wide, truth) >= least and share_named(model, by_phone, truth) >= least
+    callers = [n for n, name in enumerate(truth) if name in names[:2]]
+    assert share_named(model, [by_phone[n] for n in callers], np.take(truth, callers)) >= least
+
+
+def test_a_corpus_of_calls_is_learnt(shared, tests):
     corpus = {}
     for utterance in read_corpus(shared / "data/an4/train.csv"):
-        corpus.setdefault(utterance.speaker, []).append(
-            soxr.resample(soundfile.read(utterance.recording.path)[0], 16_000, 8000)
-        )
-    model = train(corpus, rate=8000, false_accept=None)
-    assert (
-        np.mean(
-            [
-                each.speaker == name
-                for each, (name, _) in zip(model.identify_all(narrow), tests, strict=True)
-            ]
-        )
-        > 0.9
-    )
+        samples = soundfile.read(utterance.recording.path)[0]
+        corpus.setdefault(utterance.speaker, []).append(at_8_khz(samples))
+    names, clips = zip(*tests, strict=True)
+    assert share_named(train(corpus, false_accept=None), [*map(at_8_khz, clips)], names) > 0.9
 
 
 @pytest.mark.parametrize("cut", ["11025 Hz", "telephone for some"])
@@ -126,12 +186,4 @@ def test_a_corpus_with_less_than_the_full_band_is_analysed_within_its_own(shared
         corpus.setdefault(u.speaker, []).append(through(u.recording.path, u.speaker in names[:5]))
     model, tests = train(corpus), [u for u in lists[1] if u.speaker in names]
     clips = [u.recording if cut == "11025 Hz" else through(u.recording.path, True) for u in tests]
-    assert (
-        np.mean(
-            [
-                a.candidate == b.speaker
-                for a, b in zip(model.identify_all(clips), tests, strict=True)
-            ]
-        )
-        > 0.9
-    )
+    assert share_named(model, clips, [u.speaker for u in tests]) > 0.9
