@@ -45,6 +45,12 @@ def test_narrow_audio_is_taken_and_marked(utterance, channel, subtype):
     assert not timed(Mfcc(), stored(utterance, subtype)).narrow
 
 
+@pytest.mark.parametrize(("high_hz", "narrow"), [(7600, True), (5000, False)])
+def test_audio_that_is_cut_off_far_below_the_band_counts_as_narrow(utterance, high_hz, narrow):
+    cut = soxr.resample(soxr.resample(utterance, 16_000, 11_025), 11_025, 16_000)
+    assert timed(Mfcc(high_hz=high_hz), cut).narrow == narrow
+
+
 def test_a_front_end_of_format_1_refuses_narrow_audio(analyse, utterance):
     with pytest.raises(UnreadableError, match=r"narrow-band.*train the model again"):
         analyse(MIGRATIONS["spkframe_plugins.Mfcc"]({}), narrowed(utterance))

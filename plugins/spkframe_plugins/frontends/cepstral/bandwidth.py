@@ -26,6 +26,8 @@ class Band(NamedTuple):
 WIDE, NARROW, TELEPHONE = Band(20, 7600), Band(20, 3800), Band(*VOICE_BAND_HZ)
 SAFE = Band(300, 3200)
 """Where a filter may peak, and hear much the same through any telephone line."""
+FULL_SHARE = 0.87
+"""Of the analysed band's upper edge, which audio must reach to be judged on the whole band."""
 
 STEP_HZ, STEPS = 250, 30
 """Spectra are summed in steps of this width, up to 7,500 Hz."""
@@ -74,6 +76,13 @@ def _below_any_cliff(totals: np.ndarray) -> list[Band]:
     cliffs = totals[UPPER.start - 1 : -3] > highest_above[UPPER.start + 2 :] * ratio(25)
     edges = np.where(cliffs.any(0), STEP_HZ * (UPPER.start + cliffs.argmax(0)), WIDE.high_hz)
     return [Band(WIDE.low_hz, float(edge)) for edge in edges]
+
+
+def falls_short(heard: Band, analysed: Band) -> bool:
+    """Whether audio lacks so much of the analysed band that it is best judged as a call."""
+    if analysed.high_hz <= NARROW_RATE / 2:
+        return heard == TELEPHONE
+    return heard in (NARROW, TELEPHONE) or heard.high_hz < FULL_SHARE * analysed.high_hz
 
 
 def too_narrow() -> UnreadableError:

@@ -169,9 +169,9 @@ class Cepstral(Frontend):
     def _timed(
         self, values: np.ndarray, times: np.ndarray, band: Band | None
     ) -> TimedFrames | Refusal:
-        narrow = band in (NARROW, TELEPHONE) if self._is_wide else band == TELEPHONE
-        if narrow and self.refuse_narrow and self._is_wide:
+        if self.refuse_narrow and self._is_wide and band in (NARROW, TELEPHONE):
             return bandwidth.too_narrow()
+        narrow = band is not None and bandwidth.falls_short(band, self._band)
         framing = self._framing
         seconds = len(values) * framing.hop / framing.rate
         return TimedFrames(self._finished(values, narrow), times, seconds, narrow)

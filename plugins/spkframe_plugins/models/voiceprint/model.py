@@ -10,6 +10,8 @@ from spkframe_plugins.models.voiceprint.templates import Adaptation
 
 ENOUGH_WIDE = 0.25
 """Share of a speaker's speech that must be wide-band for their wide template to stand alone."""
+SPREAD_EXPONENT = 0.4
+"""Impostors' scores spread as about this power of a band's terms; the bands are evened out."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Voiceprints(TemplateModel):
         whole, narrow = (
             probes[:, band] @ templates[:, band].T for band in (slice(middle), slice(middle, -1))
         )
+        narrow *= (middle / (self.aligners.edges[2] - middle)) ** SPREAD_EXPONENT
         trust = np.outer(probes[:, -1], templates[:, -1])
         return trust * whole + (1 - trust) * narrow
 
