@@ -9,7 +9,7 @@ PLAIN = "frontend=mfcc scorer=bayes open_set.false_accept=null"
 PHRASE = "frontend=pmn_paper scorer=bayes open_set.false_accept=null"
 MODELS = {
     PLAIN: [
-        "model=voiceprint",
+        "model=voiceprint augment=none",
         "model=gmm",
         "model=gmm algo=map",
         "model=gmm algo=map algo.exact=true",

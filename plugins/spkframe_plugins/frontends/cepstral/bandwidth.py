@@ -26,7 +26,7 @@ class Band(NamedTuple):
 WIDE, NARROW, TELEPHONE = Band(20, 7600), Band(20, 3800), Band(*VOICE_BAND_HZ)
 SAFE = Band(300, 3200)
 """Where a filter may peak, and hear much the same through any telephone line."""
-FULL_SHARE = 0.87
+FULL_SHARE = 0.83
 """Of the analysed band's upper edge, which audio must reach to be judged on the whole band."""
 
 STEP_HZ, STEPS = 250, 30
