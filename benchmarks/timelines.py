@@ -1,8 +1,9 @@
 """The figures of docs/timelines.md.
 
-    python benchmarks/timelines.py [diarise] [listen] [archive] [speed] [long] [--senko PYTHON]
+    python benchmarks/timelines.py [long] [speed] [diarise] [listen] [archive] [--senko PYTHON]
 
-`speed` and `long` want a quiet machine. PYTHON is an interpreter that has senko 0.2.2.
+`speed` and `long` want a quiet machine. PYTHON is an interpreter that has senko 0.2.2. Its
+wheel needs AVX-512; on other processors, install it with `--no-binary senko`.
 """
 
 import argparse
@@ -202,7 +203,10 @@ def speed(conversations: list[Path], senko: str | None) -> None:
 
 
 def long(conversations: list[Path], folder: Path) -> None:
-    """The conversations over and over, through the command line."""
+    """The conversations over and over, through the command line.
+
+    A child's peak memory starts at its parent's, so this is best run first.
+    """
     print_header("minutes", "seconds taken", "peak memory")
     for minutes in (20, 180):
         with soundfile.SoundFile(folder / "long.wav", "w", 16_000, 1) as file:
@@ -222,7 +226,7 @@ def long(conversations: list[Path], folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", default=["diarise", "listen", "archive", "speed", "long"]
+        "parts", nargs="*", default=["long", "speed", "diarise", "listen", "archive"]
     )
     parser.add_argument("--senko", metavar="PYTHON")
     given = parser.parse_args()
