@@ -84,14 +84,14 @@ def default(seeds: int) -> None:
 
 
 def models() -> None:
-    print_header("Model", *(("clean", *CONDITIONS) * 2))
+    print_header("With `augment=none`, then `rooms`", "clean", *CONDITIONS)
     for choice in MODELS:
         settings = dict(each.split("=") for each in choice.split())
         figures = [
             accuracies(listed("chapters/train"), chapters_tests(), augment=augment, **settings)
             for augment in ("none", "rooms")
         ]
-        print_row([f"`{choice}`", *(f"{each:.1f}" for each in np.ravel(figures))])
+        print_row([f"`{choice}`", *(f"{a:.1f}, {b:.1f}" for a, b in zip(*figures, strict=True))])
 
 
 def mixes() -> None:
