@@ -86,12 +86,12 @@ def diarise(conversations: list[Path]) -> None:
             pair = (
                 with_guest(truth, found, model.speakers)
                 if is_named
-                else map(annotation, (truth, found))
+                else [annotation(truth), annotation(found)]
             )
             metric(*pair, uem=Timeline([Segment(0, found.seconds)]))
             counted += len(found.talk_time) == count
         parts = [
-            metric[key] / metric["total"]
+            metric.accumulated_[key] / metric.accumulated_["total"]
             for key in ("missed detection", "false alarm", "confusion")
         ]
         print_row(
@@ -136,7 +136,7 @@ def listen(conversations: list[Path]) -> None:
         ("voiceprint, clean", conversations[::2], offline),
         ("voiceprint, rooms", conversations[1::2], offline),
     ]:
-        delays, false, minutes = [], 0, 0.0
+        delays, false, minutes = list[float](), 0, 0.0
         for audio in files:
             model = trained or spkframe.new().enrol(audio.with_suffix(".csv"))
             decisions = list(model.listen(soundfile.blocks(audio, 1600), 16_000))

@@ -99,9 +99,9 @@ class _Listener:
     def is_settling(self) -> bool:
         return self.tracker.speaker is None and 0 < len(self.recent) <= SETTLING * self.tracker.hops
 
-    def hear(self, window: Recording, blank: Decision) -> Decision:
+    def hear(self, samples: np.ndarray, rate: int, blank: Decision) -> Decision:
         state, tracker = self.judge.state, self.tracker
-        (found,) = state.reading([window])
+        (found,) = state.reading([Recording(array=samples, rate=rate)])
         if isinstance(found, Exception):
             self.silent_hops += 1
             if self.silent_hops >= FORGETTING * tracker.hops:
@@ -119,7 +119,7 @@ class _Listener:
         scores = state.scores(evidence)
         thresholds = [-np.inf if each.threshold is None else each.threshold for each in decisions]
         margins = scores - np.array(thresholds)[:, None]
-        fill = min(1, found.seconds * (window.rate or 0) / len(window.array))
+        fill = min(1, found.seconds * rate / len(samples))
         tracker.update(scores[0], thresholds[0], margins.max(0) > 0, fill)
         if tracker.speaker is None:
             return replace(decisions[0], speaker=None, reason="unknown")
@@ -163,7 +163,7 @@ def _decisions(
     for hops, (count, samples) in enumerate(windows, 1):
         blank = Decision(NAME, start=(count - len(samples)) / rate, end=count / rate)
         with single_threaded_blas(), small_job():
-            held = listener.hear(Recording(array=samples, rate=rate), blank)
+            held = listener.hear(samples, rate, blank)
         if hops >= listener.tracker.hops and not (
             held.reason == "unknown" and listener.is_settling
         ):
