@@ -87,7 +87,7 @@ class Voiceprint(Family):
         return population.family.start(population)
 
     def adapted(self, task: Task, ubm: Mixture, relevance: float, exact: bool) -> Voiceprints:
-        aligners = Aligners(ubm, task.narrow_band and task.narrow_band.view)
+        aligners = Aligners(ubm, task.narrow_band.view if task.narrow_band else None)
         summaries, pooled, voices = _Statistics.of(task.frames, aligners, len(task.conditions))
         if task.background:
             some = task.background.of_speakers(_some(task.background))

@@ -37,8 +37,8 @@ class BiasedAdaptation(Adaptation):
 
 
 def adaptation(fields: dict[str, Any]) -> Adaptation:
-    names = "population", "weights", "mean_relevance", "covariance_relevance"
-    population = Population(*(fields[name] for name in names), mean_weight=1.0, weight_share=0.3)
+    same = {name: fields[name] for name in ("weights", "mean_relevance", "covariance_relevance")}
+    population = Population(fields["population"], **same, mean_weight=1.0, weight_share=0.3)
     damping = Damping(fields["common_directions"], fields["damped"])
     return BiasedAdaptation(population, (damping,), fields["common_prints"])
 

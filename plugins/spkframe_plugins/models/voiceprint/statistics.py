@@ -40,7 +40,9 @@ class Aligners(Stored):
     def bands(self, summaries: np.ndarray) -> list[np.ndarray]:
         """Views of … × width as … × kernels × terms, one for each band."""
         return [
-            summaries[..., start:stop].reshape(*summaries.shape[:-1], -1, len(bank.terms))
+            summaries[..., start:stop].reshape(
+                *summaries.shape[:-1], len(bank.natural), len(bank.terms)
+            )
             for bank, start, stop in zip(self.banks, self.edges, self.edges[1:], strict=False)
         ]
 

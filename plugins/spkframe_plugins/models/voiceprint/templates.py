@@ -28,7 +28,7 @@ class Adaptation(Stored):
         Along a nuisance axis a voice moves when it is degraded. Along a common one, such as sex,
         voices differ most, so a stranger is on the same side as many of the speakers.
         """
-        heard, dampings = voices[..., 0].any(2), []
+        heard, dampings = voices[..., 0].sum(2) > 0, []
         pairs = thinned(np.argwhere(heard[:, 1:] & heard[:, :1]), MOST_CONTRASTS)
         if count := min(nuisances, len(pairs) // EXAMPLES_AN_AXIS):
             clean = {voice: population.deviation(voices[voice, 0]) for voice in set(pairs[:, 0])}
