@@ -92,7 +92,7 @@ class Gallery(Stored):
 
     @cached_property
     def _marginal(self) -> Model | None:
-        return self.narrow_band and self.model.marginal(self.narrow_band.view)
+        return self.model.marginal(self.narrow_band.view) if self.narrow_band else None
 
     def evidence_from(self, sums: np.ndarray, lengths: np.ndarray, traits: np.ndarray) -> Evidence:
         seconds, narrow = traits["seconds"], traits["narrow"]

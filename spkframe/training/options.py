@@ -17,7 +17,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 def recipe_fields(given: dict[str, Any]) -> dict[str, Any]:
     """What is asked for wins over the front-end's defaults, and those over the model's."""
     given = {key.replace("__", "."): value for key, value in given.items()}
-    plain = {
+    plain: dict[str, Any] = {
         key: given.pop(key)
         for key in ("seed", "false_accept", "checkpoint_seconds")
         if key in given

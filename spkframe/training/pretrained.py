@@ -20,7 +20,8 @@ from spkframe.recognition.judging import Judge, refused
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.recognition.state import State
 from spkframe.scoring.gallery import Gallery
-from spkframe.training.recipe import CONF, NO_BACKGROUND, Recipe
+from spkframe.training.options import CONF
+from spkframe.training.recipe import NO_BACKGROUND, Recipe
 
 
 def new(

@@ -36,7 +36,6 @@ from spkframe.training.checkpoints import Checkpoints
 from spkframe.training.groups import group_thresholds
 from spkframe.training.held_out import HeldOut
 from spkframe.training.loop import Training, Watch, optimise
-from spkframe.training.options import CONF as CONF
 from spkframe.training.options import recipe_fields
 from spkframe.training.voices import Voices
 
