@@ -2,7 +2,7 @@
 # The papers' models, i-vectors and a network on one list. Give data.train and data.trials.
 # Each arm, in conf/arm, names the other groups.
 data:
-  trials: ???
+  trials: ""  # refused unless it is given; ??? would leave the default, null
 
 hydra:
   mode: MULTIRUN
