@@ -19,7 +19,9 @@ from spkframe_plugins.models.voiceprint.templates import Adaptation
 
 ALIGNER_FRAMES, SEGMENT_FRAMES = 40_000, 50
 """Each aligner learns from this many frames at most, in segments from all over the corpus."""
-KERNELS_A_VOICE, FRAMES_A_KERNEL = 0.8, 200
+FRAMES_A_KERNEL = 200
+FEW_VOICES = 8
+"""Below this, each voice brings an aligner 0.8 kernels; from it on, 2."""
 FRAMES_AN_OBSERVATION = 4
 """Neighbouring frames say much the same, so `algo.relevance` counts runs of this many."""
 MOST_DIMENSIONS = 128
@@ -39,7 +41,7 @@ class Voiceprint(Family):
     kernels: int = 24
     aligners: int = 2
     covariance_relevance: float = 170.0
-    directions: int = 6
+    directions: int = 10
     """Of the main differences between speakers, such as sex, which strangers share, to damp."""
     nuisances: int = 16
     """Of the main differences between degraded copies and their originals, to damp."""
@@ -79,7 +81,8 @@ class Voiceprint(Family):
         frames = frames.select(spans, dealt, [f"aligner {n}" for n in range(dealt.max() + 1)])
         # A kernel that one speaker has alone compares them with themselves, which says nothing.
         voices = len(task.frames.names) + (len(task.background.names) if task.background else 0)
-        most = min(int(KERNELS_A_VOICE * voices), frames.per_speaker.min() // FRAMES_A_KERNEL)
+        most = int(voices * (0.8 if voices < FEW_VOICES else 2))
+        most = min(most, frames.per_speaker.min() // FRAMES_A_KERNEL)
         return replace(task, family=Gmm(kernels=int(np.clip(most, 1, self.kernels))), frames=frames)
 
     def start(self, task: Task) -> Model:

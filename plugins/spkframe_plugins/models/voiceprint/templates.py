@@ -11,7 +11,6 @@ from spkframe_plugins.models.voiceprint.population import Population
 
 MOST_CONTRASTS = 128
 """Of degraded with clean speech, that the nuisance directions are found from."""
-EXAMPLES_AN_AXIS = 4
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,14 @@ class Adaptation(Stored):
         """
         heard, dampings = voices[..., 0].sum(2) > 0, []
         pairs = thinned(np.argwhere(heard[:, 1:] & heard[:, :1]), MOST_CONTRASTS)
-        if count := min(nuisances, len(pairs) // EXAMPLES_AN_AXIS):
+        if count := min(nuisances, _most_axes(len(pairs))):
             clean = {voice: population.deviation(voices[voice, 0]) for voice in set(pairs[:, 0])}
 
             def contrast(pair: np.ndarray) -> np.ndarray:
                 return population.deviation(voices[pair[0], 1 + pair[1]]) - clean[pair[0]]
 
             dampings.append(Damping.of(np.stack(list(threaded(contrast, pairs))), count))
-        if count := min(common, heard.any(1).sum() // EXAMPLES_AN_AXIS):
+        if count := min(common, _most_axes(heard.any(1).sum())):
             pooled = [own.sum(0) for own in voices if own[..., 0].any()]
             examples = np.stack(list(threaded(population.deviation, pooled)))
             examples = cls(population, tuple(dampings)).damped(examples)
@@ -53,3 +52,8 @@ class Adaptation(Stored):
     def template(self, moments: np.ndarray) -> np.ndarray:
         """Kernels × terms: the coefficients of a speaker's score, from their moments."""
         return self.population.coefficients(self.damped(self.population.likelihood_ratio(moments)))
+
+
+def _most_axes(examples: int) -> int:
+    """That so many examples can give. Damping half of a very few would leave little of them."""
+    return examples // (4 if examples < 8 else 2)
