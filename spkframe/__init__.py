@@ -5,8 +5,8 @@ The other names are for plugins. Importing them costs NumPy alone: Numba, ONNX R
 MLflow load when they are first needed.
 """
 
-from os import PathLike
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from spkframe.base.errors import NoSpeechError, Refusal, SpkframeError, UnreadableError, require
 from spkframe.base.stored import Migrations, Stored, field_values
@@ -50,12 +50,14 @@ from spkframe.numerics.weights import floored_weights
 from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.recognition.timelines.timeline import Timeline
-from spkframe.training.corpus import train
-from spkframe.training.embedding import embed
 from spkframe.training.loop import optimise
-from spkframe.training.pretrained import compare, new
-from spkframe.training.unlabelled import audit, diarise, group
-from spkframe.training.unlabelled import diarise as diarize
+
+if TYPE_CHECKING:
+    from spkframe.runs.measuring import evaluate
+    from spkframe.training.corpus import train
+    from spkframe.training.embedding import embed
+    from spkframe.training.pretrained import compare, new
+    from spkframe.training.unlabelled import audit, diarise, diarize, group
 
 __all__ = [
     "Accumulating",
@@ -137,11 +139,21 @@ __all__ = [
     "worth_compiling",
 ]
 
+_ON_FIRST_USE = {
+    "evaluate": "runs.measuring",
+    "train": "training.corpus",
+    "embed": "training.embedding",
+    **dict.fromkeys(["compare", "new"], "training.pretrained"),
+    **dict.fromkeys(["audit", "diarise", "diarize", "group"], "training.unlabelled"),
+}
+"""Loading these at every start would slow down `identify`."""
 
-def evaluate(
-    model: Recogniser | str | PathLike, data: Any, out: Any = None, **options: Any
-) -> dict[str, Any]:
-    """A saved model's figures on a labelled corpus or a trial list, and its report in `out`."""
-    from spkframe.runs import measuring  # the report's libraries are slow to load
 
-    return measuring.evaluate(model, data, out, **options)
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'spkframe' has no attribute {name!r}")
+    return getattr(import_module(f"spkframe.{_ON_FIRST_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,6 @@ def write(path: Path, value: Any) -> None:
 def read(path: Path, migrations: Migrations | None = None) -> Any:
     """What was written. A file of format 1 goes through these migrations and the plugins'."""
     require(path.is_file(), f"{path} is not a file; give the model.spk that a run wrote")
-    migrations = {**registry().migrations, **(migrations or {})}  # plugins also define classes
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -40,7 +40,10 @@ def read(path: Path, migrations: Migrations | None = None) -> Any:
                 "upgrade spkframe",
             )
             arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        intact = header["checksum"] == _checksum(header["tree"], arrays)
+        with ThreadPoolExecutor(1) as beside:  # while the plugins, which define classes, load
+            checksum = beside.submit(_checksum, header["tree"], arrays)
+            migrations = {**registry().migrations, **(migrations or {})}
+        intact = header["checksum"] == checksum.result()
         require(intact, "it is damaged; restore it from a copy, or train again")
         return restore(
             json.loads(header["tree"]), arrays, migrations if header["format"] == 1 else {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -235,10 +236,8 @@ def balanced_batches(sizes: np.ndarray, unit: int) -> list[slice]:
     """Neighbours grouped into shards of about `unit` or less, whatever the number of cores."""
     count = min(MOST_SHARDS, 1 << int(sizes.sum() // unit).bit_length())
     middles = np.cumsum(sizes) - sizes / 2
-    edges = np.unique(
-        [0, *middles.searchsorted(np.arange(1, count) * sizes.sum() / count), len(sizes)]
-    )
-    return [slice(*pair) for pair in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)]
+    cuts = middles.searchsorted(np.arange(1, count) * sizes.sum() / count).tolist()
+    return [slice(*pair) for pair in pairwise(sorted({0, *cuts, len(sizes)}))]
 
 
 def _placed(whole: Shard, unit: int, engine: Engine) -> tuple[list[Any], np.ndarray]:

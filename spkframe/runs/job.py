@@ -123,7 +123,10 @@ class Run:
     def _trained(
         self, inputs: Inputs, entry: Entry, key: str | None = None, sharing: Sharing | None = None
     ) -> Result:
-        with Live(entry, Outputs(config=self.config), self.recipe.algo.restarts) as live:
+        with (
+            Live(entry, Outputs(config=self.config), self.recipe.algo.restarts) as live,
+            unmasked(),
+        ):
             recipe = replace(self.recipe, synthetic=self.data.is_synthetic, watch=live.watch)
             if inputs.lists:
                 result = run_trials(recipe, self.data, inputs.lists, self.folder, self.settings)

@@ -28,7 +28,8 @@ MOST_HELD_OUT = 150
 """Background speakers who are kept from the model, to be impostors."""
 DESCRIBED_TRIALS = 8
 """Most trials of each background speaker that a group's recordings are compared with."""
-REFITS = 3
+REFITS, ENOUGH_STRANGERS = 3, 25
+"""A third of the speakers are left out in turn, until that many have played the stranger."""
 
 
 def trials_of(frames: Frames, each: int | None = None) -> Frames:
@@ -145,14 +146,16 @@ def from_own_speakers(
     state: State, frames: Frames, refit: Callable[[Frames], State]
 ) -> list[Evidence]:
     """Each speaker plays the stranger to a model of the others."""
-    trials = trials_of(frames)
     if not (state.gallery.model.pools_speakers or state.background.scorer.tied_to_speakers):
+        trials = trials_of(frames)
         evidence = judged(state, trials)
         others = np.arange(len(evidence.enrolled)) != evidence.cohort + trials.speakers[:, None]
         sums = evidence.sums[others].reshape(len(others), -1)
         return [replace(evidence, sums=sums, enrolled=evidence.enrolled[:-1])]
     speakers, parts = np.arange(len(frames.names)), []
-    for fold in range(REFITS):
+    folds = min(REFITS, -(-ENOUGH_STRANGERS * REFITS // len(speakers)))
+    trials = trials_of(frames, -(-TRIALS * REFITS // (folds * len(speakers))))
+    for fold in range(folds):
         without = refit(frames.of_speakers(speakers[speakers % REFITS != fold]))
         parts.append(judged(without, trials.of_speakers(speakers[fold::REFITS])))
     return parts

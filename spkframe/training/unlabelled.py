@@ -30,3 +30,6 @@ def audit(corpus: Any, *, model: Recogniser | None = None, **options: Any) -> Au
     The corpus, `rate` and `pattern` are as in `train`. Of a `model`, only the network is used.
     """
     return auditing.audit((model or new()).state, corpus, **options)
+
+
+diarize = diarise

@@ -17,7 +17,7 @@ def test_an_interrupt_inside_other_errors_is_still_an_interrupt():
 
 def test_an_interrupt_inside_a_destructor_is_not_lost():
     code = (
-        "import signal, time, spkframe.interrupts as i; i.handle_signals();"
+        "import signal, time, spkframe.base.interrupts as i; i.handle_signals();"
         "type('A', (), {'__del__': lambda _: signal.raise_signal(signal.SIGTERM)})();"
         "time.sleep(30)"
     )

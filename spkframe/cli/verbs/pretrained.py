@@ -5,12 +5,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import spkframe
 from spkframe.base.errors import require
 from spkframe.base.files import locked
 from spkframe.cli.output import FAILED, REJECTED, print_decisions, say, warn_if_closed
 from spkframe.cli.parsing import verb
 from spkframe.recognition.recogniser import load
-from spkframe.training import pretrained
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "model": {"type": Path, "help": "the file to make, such as family.spk"},
@@ -31,7 +31,7 @@ def new(given: Namespace) -> None:
     path = given.model.expanduser()
     _require_free(path)
     require(path.parent.is_dir(), f"there is no folder {path.parent}; make it first")
-    recogniser = pretrained.new(network=given.network, background=given.background)
+    recogniser = spkframe.new(network=given.network, background=given.background)
     with locked(path):
         _require_free(path)
         recogniser.save(path)
@@ -44,7 +44,7 @@ def new(given: Namespace) -> None:
 def compare(given: Namespace) -> int:
     """Tell whether two recordings are of one person. The status is 0 only if they are."""
     model = given.model and load(given.model)
-    decision = pretrained.compare(given.a, given.b, false_accept=given.false_accept, model=model)
+    decision = spkframe.compare(given.a, given.b, false_accept=given.false_accept, model=model)
     print_decisions([decision], given.json, "the same person as {}", "not the same person as {}")
     return FAILED if decision.reason == "unreadable" else 0 if decision else REJECTED
 

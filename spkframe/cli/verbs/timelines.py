@@ -11,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
+import spkframe
 from spkframe.base.errors import require
 from spkframe.base.text import counted, printable
 from spkframe.cli.output import FAILED, say
@@ -20,7 +21,6 @@ from spkframe.recognition.decisions import Decision
 from spkframe.recognition.recogniser import Recogniser, load
 from spkframe.recognition.timelines.listening import listen
 from spkframe.recognition.timelines.timeline import WRITERS, format_of
-from spkframe.training import unlabelled
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "recording": {"help": "an audio file"},
@@ -41,7 +41,7 @@ def diarise(given: Namespace) -> None:
         "--json and --format would both print; choose one, or give --out",
     )
     format = given.format or (format_of(given.out) if given.out else "text")
-    timeline = unlabelled.diarise(given.recording, **_options(given))
+    timeline = spkframe.diarise(given.recording, **_options(given))
     if given.out:
         timeline.save(given.out, format)
     if given.json:
@@ -56,7 +56,7 @@ def diarise(given: Namespace) -> None:
 @verb("audio --model --speakers --out --false-accept --json", own=ARGUMENTS)
 def group(given: Namespace) -> int:
     """Sort recordings of one speaker each by voice, into a manifest. No file is moved."""
-    grouping = unlabelled.group(given.audio, **_options(given))
+    grouping = spkframe.group(given.audio, **_options(given))
     if given.out:
         grouping.save(given.out)
     if given.json:
@@ -77,7 +77,7 @@ def group(given: Namespace) -> int:
 def audit(given: Namespace) -> int:
     """List recordings that seem misfiled, and names that seem to be one voice. Nothing changes."""
     model = given.model and load(given.model)
-    found = unlabelled.audit(given.corpus, model=model, pattern=given.pattern)
+    found = spkframe.audit(given.corpus, model=model, pattern=given.pattern)
     for pair in found.one_voice:
         text = f"{' and '.join(pair.speakers)} seem to be one voice (score {pair.score:.2f})"
         say(given, {"finding": "one_voice", **pair._asdict()}, text)
