@@ -31,6 +31,7 @@ from spkframe.recognition.migrations import MIGRATIONS
 from spkframe.recognition.state import State
 from spkframe.recognition.timelines import diarisation, listening
 from spkframe.recognition.timelines.timeline import Timeline
+from spkframe.scoring import checked_thresholds, group_thresholds  # noqa: F401 (files name them)
 
 T = TypeVar("T")
 

@@ -1,5 +1,7 @@
 import json
 import struct
+import subprocess
+import sys
 from dataclasses import make_dataclass
 from pathlib import Path
 
@@ -82,3 +84,17 @@ def test_a_class_may_move_or_keep_an_old_name(tmp_path):
     stored_class("mover.other", "Before")
     with pytest.raises(SpkframeError, match=r"could be mover\.new\.After or mover\.other"):
         storage.read(tmp_path / "a.spk")
+
+
+def test_loading_knows_every_class_that_training_can_store():
+    program = """
+import spkframe
+from spkframe.base.stored import _classes
+known = {*_classes}
+spkframe.train, spkframe.new, spkframe.embed, spkframe.diarise
+print(*sorted({*_classes} - known))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.split() == []
