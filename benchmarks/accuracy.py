@@ -1,4 +1,4 @@
-"""The default recipe over five seeds, or with `accuracy.py models`, every model over three."""
+"""The default recipe over five seeds, or as many as are given; with `models`, every model."""
 
 import sys
 
@@ -9,7 +9,6 @@ PLAIN = "frontend=mfcc scorer=bayes open_set.false_accept=null"
 PHRASE = "frontend=pmn_paper scorer=bayes open_set.false_accept=null"
 MODELS = {
     PLAIN: [
-        "model=voiceprint augment=none",
         "model=gmm",
         "model=gmm algo=map",
         "model=gmm algo=map algo.exact=true",
@@ -42,7 +41,7 @@ MODELS = {
 }
 
 
-def default() -> None:
+def default(seeds: int) -> None:
     keys = ("accuracy", "eer", "detection_rate", "strangers_let_in", "called_unknown")
     print_header(
         "Corpus",
@@ -52,7 +51,7 @@ def default() -> None:
     )
     for name, corpus in CORPORA.items():
         strangers = [f"data.strangers={DATA}/chapters/strangers.csv"] * (name == "chapters")
-        runs = [run(*corpus, *strangers, f"seed={seed}") for seed in range(5)]
+        runs = [run(*corpus, *strangers, f"seed={seed}") for seed in range(seeds)]
         columns = (100 * np.array([each[key] for each in runs if key in each]) for key in keys)
         cells = [
             f"{c.mean():.2f} ({c.min():.1f} to {c.max():.1f})" if c.size else "" for c in columns
@@ -82,4 +81,4 @@ def models() -> None:
 
 
 if __name__ == "__main__":
-    models() if sys.argv[1:] == ["models"] else default()
+    models() if sys.argv[1:] == ["models"] else default(int([*sys.argv, "5"][1]))

@@ -1,6 +1,6 @@
 """Strangers let in and members named, at the stored threshold, by groups of each corpus.
 
-    python benchmarks/open_set.py [GROUPS [CORPUS...]]
+    python benchmarks/open_set.py [GROUPS [CORPUS[:SIZES]...]]
 
 Each group is trained with the defaults. Its strangers are the corpus's other speakers.
 """
@@ -23,7 +23,7 @@ sys.path.append(str(SHARED))
 BACKGROUND = DATA / "background/all.csv"
 ROWS = [(1, True), (2, True), (4, True), (8, True), (20, True), (12, False), (20, False)]
 """The size of the groups, and whether they have the background."""
-ROOMS = (0, 11, 23)
+ROOMS = (11, 16, 23)
 
 
 @dataclass
@@ -107,8 +107,10 @@ def main(groups: int, corpora: list[str]) -> None:
     print_header(
         "Corpus", "Speakers", "Background", "State a rate", "Strangers let in, %", "Named, %"
     )
-    for corpus in corpora:
-        for size, background in ROWS:
+    for corpus, _, sizes in (each.partition(":") for each in corpora):
+        for size, background in (
+            row for row in ROWS if not sizes or str(row[0]) in sizes.split(",")
+        ):
             count = groups if size > 2 else 2 * groups
             found = np.array(list(outcomes(corpus, size, background, count))).reshape(-1, 3)
             let_in, named, trials = found.T

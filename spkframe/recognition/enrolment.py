@@ -26,6 +26,8 @@ MISTAKEN_ENROLMENTS = 0.002
 
 Most of a speaker's segments must pass it, which is rarer still.
 """
+NEAR_CEILING = 0.9
+"""With few voices that threshold can be out of reach; this share of the top score then serves."""
 OUTGROWN = 3
 """Times the voices that a model was trained on, past which it should be trained again."""
 
@@ -107,6 +109,7 @@ def _refuse_others_speech(state: State, names: list[str], shard: Shard) -> None:
     segments = segments_of(shard)
     evidence, rule = state.evidence(segments), state.open_set_thresholds()
     thresholds = rule.to_identify(len(state.speakers), MISTAKEN_ENROLMENTS, evidence)
+    thresholds = np.minimum(thresholds, NEAR_CEILING * state.ceiling)
     margins, doubts = state.scores(evidence) - np.reshape(thresholds, (-1, 1)), []
     for speaker in np.unique(segments.speakers):
         typical = np.median(margins[segments.speakers == speaker], axis=0)

@@ -13,7 +13,7 @@ import numpy as np
 from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.features.shard import Shard
 from spkframe.scoring.gallery import Gallery
-from spkframe.scoring.resemblance import Positions, Resemblance, segments_of
+from spkframe.scoring.resemblance import Colouring, Positions, Resemblance, segments_of
 from spkframe.scoring.threshold_table import FEWEST_VOICES, PRETRAINED, ThresholdTable
 from spkframe.scoring.thresholds import Thresholds
 
@@ -24,6 +24,8 @@ UNLIKE = (
 )
 SHARED_OFFSET = 2.4
 """Deviations of the cohort's scores that a stranger gains by sharing a mismatched group's ways."""
+USUAL_FAMILIARITY = 0.3
+"""That of speakers like the background, who are known from more speech than its cohort is."""
 SIZE_MARGIN = 0.15
 """The rate is divided by the number of speakers, up to FEWEST_VOICES, to this power.
 
@@ -43,6 +45,10 @@ class CheckedThresholds(Thresholds):
     """Of the scores behind `table`."""
     resemblance: Resemblance
     positions: Positions
+    colouring: Colouring
+    colours: Positions
+    familiarity: float
+    """How far impostors score the first speakers above the cohort, in the cohort's deviations."""
     rivalry: np.ndarray
     """For each speaker, their speech's mean score against the others; NaN if there were none."""
     has_own_impostors: bool = False
@@ -51,7 +57,9 @@ class CheckedThresholds(Thresholds):
     def objection(self, speakers: int) -> str | None:
         if not self._is_checked(speakers):
             return None
-        return UNLIKE if _is_unlike(self.positions.heard) else None
+        group, colours = self.positions.heard, self.colours.heard
+        is_unlike = _is_unlike(group) or _seems_in_one_room(group, colours, self.familiarity)
+        return UNLIKE if is_unlike else None
 
     def to_identify(self, speakers: int, rate: float, evidence: Evidence | None = None) -> float:
         if self._is_checked(speakers):
@@ -71,10 +79,12 @@ class CheckedThresholds(Thresholds):
                 others = _against_others(evidence, segments.speakers == speaker, speaker)
                 rivalry[speaker] = scorer.scores(others)[:, gallery.cohort :].mean()
         positions = self.positions + self.resemblance.positions(segments, count)
-        return replace(self, positions=positions, rivalry=rivalry)
+        colours = self.colours + self.colouring.positions(segments, count)
+        return replace(self, positions=positions, colours=colours, rivalry=rivalry)
 
     def after_keeping(self, gallery: Gallery, scorer: Scorer, kept: np.ndarray) -> Self:
-        return replace(self, positions=self.positions.only(kept), rivalry=self.rivalry[kept])
+        positions, colours = self.positions.only(kept), self.colours.only(kept)
+        return replace(self, positions=positions, colours=colours, rivalry=self.rivalry[kept])
 
     def _is_checked(self, speakers: int) -> bool:
         stands_alone = self.has_own_impostors and speakers >= FEWEST_VOICES
@@ -96,6 +106,12 @@ class CheckedThresholds(Thresholds):
 def _is_unlike(group: Positions) -> bool:
     """Whether its mismatch is more than a group of its size from the background would have."""
     return group.mismatch + 0.2 * group.noise > 0.2 + 0.6 / len(group.counts)
+
+
+def _seems_in_one_room(group: Positions, colours: Positions, familiarity: float) -> bool:
+    """Whether three weak signs agree: a dry room hardly changes sounds, yet fools a model."""
+    signs = group.mismatch + 0.2 * group.noise + 0.5 * colours.mismatch
+    return signs - 2 * min(familiarity, USUAL_FAMILIARITY) > 0.2 + 0.2 / len(group.counts)
 
 
 def _doubt(group: Positions) -> float:

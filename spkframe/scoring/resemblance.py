@@ -27,6 +27,8 @@ PACE_SHARE = 0.12
 VOICE_DIRECTIONS = 4
 """The main ways in which the background's own speakers differ, which are left out."""
 FOLDS = 5
+COLOUR_DIMENSIONS, SPEAKERS_A_DIMENSION = 20, 3
+"""Colour is the mean of the first dimensions: as many as the background's speakers can span."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,38 @@ class Resemblance(Stored):
         kinds = _descriptions(segments, self.codebook)
         points = map(_projected, kinds, self.centres, self.scales, self.voice_directions)
         return Positions.of(np.hstack(list(points)), segments.speakers, speakers)
+
+
+@dataclass(frozen=True)
+class Colouring(Stored):
+    """A space like `Resemblance`'s, of the long-term spectrum, which even a dry room changes.
+
+    Voices and microphones move it a good deal too, so it shows little by itself.
+    """
+
+    centre: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def fit(cls, background: Shard) -> Self:
+        segments = segments_of(background)
+        colours = _means(segments.values, segments)
+        means = Positions.of(colours, segments.speakers, segments.speakers.max() + 1).heard.means
+        means = means[:, : min(COLOUR_DIMENSIONS, len(means) // SPEAKERS_A_DIMENSION)]
+        count, dims = means.shape
+        covariance = np.atleast_2d(np.cov(means.T)) + 1e-6 * np.eye(dims)
+        # A speaker who was not among these lies further out than they do, by a known factor.
+        scale = np.sqrt(max(count - dims - 2, 1) / count / dims)
+        return cls(means.mean(0), scale * np.linalg.inv(np.linalg.cholesky(covariance)).T)
+
+    @property
+    def nobody(self) -> Positions:
+        return Positions.of(np.empty((0, len(self.centre))), np.empty(0, int), 0)
+
+    def positions(self, segments: Shard, speakers: int) -> Positions:
+        """Of this many speakers, from what `segments_of` gave."""
+        colours = _means(segments.values[:, : len(self.centre)], segments)
+        return Positions.of((colours - self.centre) @ self.whitening, segments.speakers, speakers)
 
 
 def segments_of(shard: Shard) -> Shard:

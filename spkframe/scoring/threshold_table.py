@@ -13,6 +13,8 @@ from spkframe.scoring.thresholds import Thresholds
 FEWEST_VOICES = 12
 """With fewer speakers and no background, a stranger's lead over the rest means too little."""
 FEWEST_TRIALS = 40
+AMPLE_TRIALS = 200
+"""Fewer trials miss the rare close impostor, so their thresholds are set at a lower rate."""
 RATES = np.array([1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5])
 SCORES_A_SIZE = 50_000
 PRETRAINED = "use the pretrained recogniser (spkframe new)"
@@ -119,6 +121,7 @@ def _tail_stretch(columns: int) -> tuple[np.ndarray, np.ndarray]:
 def _upper_quantiles(scores: np.ndarray, trials: int) -> np.ndarray:
     """Rates too small for this many trials to show come from an exponential tail."""
     least = min(0.2, 8 / trials)
-    quantiles = np.quantile(scores, 1 - np.maximum(RATES, least))
+    rates = RATES * min(1, trials / AMPLE_TRIALS) ** (1 / 3)
+    quantiles = np.quantile(scores, 1 - np.maximum(rates, least))
     excess = scores[scores >= (knee := np.quantile(scores, 1 - max(least, 0.1)))].mean() - knee
-    return quantiles + excess * np.log(np.maximum(least / RATES, 1))
+    return quantiles + excess * np.log(np.maximum(least / rates, 1))

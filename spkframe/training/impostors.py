@@ -13,9 +13,9 @@ from spkframe.contracts.scorer import Evidence, Scorer
 from spkframe.features.frames import Frames
 from spkframe.numerics.clustering import thinned
 from spkframe.recognition.state import State
-from spkframe.scoring.checked_thresholds import SHARED_OFFSET, CheckedThresholds
+from spkframe.scoring.checked_thresholds import SHARED_OFFSET, USUAL_FAMILIARITY, CheckedThresholds
 from spkframe.scoring.gallery import Gallery
-from spkframe.scoring.resemblance import MOST_SPEAKERS, Resemblance
+from spkframe.scoring.resemblance import MOST_SPEAKERS, Colouring, Resemblance
 from spkframe.scoring.threshold_table import FEWEST_TRIALS, FEWEST_VOICES, TOO_FEW, ThresholdTable
 from spkframe.scoring.thresholds import ClosedSet, Thresholds
 
@@ -129,15 +129,20 @@ def checked(
     cohort_table = ThresholdTable.fit([[like_impostors]], attrgetter("sums"), 1, table.false_accept)
     some = background.of_speakers(thinned(np.arange(len(background.names)), MOST_SPEAKERS))
     speech = trials_of(some, DESCRIBED_TRIALS).encoded(state.background.encoder)
-    resemblance = Resemblance.fit(speech.gather())
+    whole, unit = speech.gather(), scores[:, :cohort].std() + 1e-12
+    resemblance, colouring = Resemblance.fit(whole), Colouring.fit(whole)
+    familiarity = (named.mean() - scores[:, :cohort].mean()) / unit
     return CheckedThresholds(
         table.false_accept,
         table,
-        cohort_table.raised(SHARED_OFFSET * scores[:, :cohort].std()),
+        cohort_table.raised(SHARED_OFFSET * unit),
         float(named.mean()),
         float(named.std()),
         resemblance,
         resemblance.nobody,
+        colouring,
+        colouring.nobody,
+        float(familiarity) if state.speakers else USUAL_FAMILIARITY,
         rivalry=np.empty(0),
     )
 

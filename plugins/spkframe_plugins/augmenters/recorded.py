@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe import Recording, SpkframeError, require
+from spkframe import Recording, SpkframeError, Transform, require
 from spkframe.data.folders import walk
-from spkframe.data.transform import Transform
 from spkframe_plugins.augmenters.filters import Filter
 
 NOISE_SECONDS, RESPONSE_SECONDS = 30, 2

@@ -9,8 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from spkframe.data.transform import Transform
-from spkframe.features.augmenter import Augmenter
+from spkframe import Augmenter, Transform
 from spkframe_plugins.augmenters import recorded, synthetic
 from spkframe_plugins.augmenters.synthetic import LINE_RATE, VARIETIES
 

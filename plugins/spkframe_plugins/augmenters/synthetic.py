@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from spkframe.data.transform import Transform
+from spkframe import Transform
 from spkframe_plugins.augmenters.filters import Filter, shaped
 
 RATE, LINE_RATE = Transform.rate, 8000

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spkframe import Task, require
+from spkframe import Task, counted, require
 from spkframe.base.errors import listed
-from spkframe.base.text import counted
 
 MOST_KERNELS = 16_384
 SAMPLE = 1 << 17

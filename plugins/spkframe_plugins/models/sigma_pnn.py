@@ -9,6 +9,7 @@ import numpy as np
 
 from spkframe import (
     Bank,
+    Diagnostic,
     Diagnostics,
     Kernels,
     Mixture,
@@ -21,7 +22,6 @@ from spkframe import (
     require,
 )
 from spkframe.base.errors import listed
-from spkframe.contracts.model import Diagnostic
 from spkframe_plugins.models.mixtures import GaussianFamily
 from spkframe_plugins.models.seeding import check_count, speaker_centres
 

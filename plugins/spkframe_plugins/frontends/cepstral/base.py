@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from spkframe import Frontend, Recording, Refusal, require
-from spkframe.features.frontend import FEATURE_HOP_SECONDS, TimedFrames
+from spkframe import Frontend, Recording, Refusal, TimedFrames, require
+from spkframe.features.frontend import FEATURE_HOP_SECONDS
 from spkframe_plugins.frontends import speech as detection
 from spkframe_plugins.frontends.cepstral import bandwidth, trajectories
 from spkframe_plugins.frontends.cepstral.bandwidth import (

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spkframe import Frontend, Recording, Refusal, cores, require
-from spkframe.features.frontend import TimedFrames, files_beside
+from spkframe import Frontend, Recording, Refusal, TimedFrames, cores, require
+from spkframe.features.frontend import files_beside
 from spkframe_plugins.frontends import speech
 from spkframe_plugins.frontends.cepstral import bandwidth
 from spkframe_plugins.frontends.cepstral.hearing import Heard, heard_in_groups

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spkframe import DiagonalKernels, Mixture, Shard
+from spkframe import DiagonalKernels, Mixture, Shard, Spans
 from spkframe.base.stored import digest
-from spkframe.features.shard import Spans, joined
+from spkframe.features.shard import joined
 
 AT_ONCE = 256
 """Stretches whose statistics, or whose posteriors, are worked on together."""
