@@ -24,8 +24,8 @@ UNLIKE = (
 )
 SHARED_OFFSET = 2.4
 """Deviations of the cohort's scores that a stranger gains by sharing a mismatched group's ways."""
-USUAL_FAMILIARITY = 0.3
-"""That of speakers like the background, who are known from more speech than its cohort is."""
+USUAL_FAMILIARITY = -1.0
+"""That of the default model's speakers when they are like the background. Lower is a sign."""
 SIZE_MARGIN = 0.15
 """The rate is divided by the number of speakers, up to FEWEST_VOICES, to this power.
 
@@ -111,7 +111,7 @@ def _is_unlike(group: Positions) -> bool:
 def _seems_in_one_room(group: Positions, colours: Positions, familiarity: float) -> bool:
     """Whether three weak signs agree: a dry room hardly changes sounds, yet fools a model."""
     signs = group.mismatch + 0.2 * group.noise + 0.5 * colours.mismatch
-    return signs - 2 * min(familiarity, USUAL_FAMILIARITY) > 0.2 + 0.2 / len(group.counts)
+    return signs + 2 * max(0, USUAL_FAMILIARITY - familiarity) > 0.8
 
 
 def _doubt(group: Positions) -> float:
