@@ -174,14 +174,14 @@ def test_a_parallel_sweep_is_a_parent_with_children_and_logs_each_job_once(tmp_p
     }
 
 
-def test_three_runs_at_once_on_a_new_store_all_log(tmp_path):
-    jobs = [subprocess.Popen([*COMMAND, *QUICK, f"seed={seed}"], cwd=tmp_path) for seed in range(3)]
-    assert [job.wait() for job in jobs] == [0] * 3
+def test_eight_runs_at_once_on_a_new_store_all_log(tmp_path):
+    jobs = [subprocess.Popen([*COMMAND, *QUICK, f"seed={seed}"], cwd=tmp_path) for seed in range(8)]
+    assert [job.wait() for job in jobs] == [0] * 8
     runs = logged(tmp_path)[1]
     assert sorted((int(run.data.params["seed"]), run.info.status) for run in runs) == [
-        (seed, "FINISHED") for seed in range(3)
+        (seed, "FINISHED") for seed in range(8)
     ]
-    assert len(list(tmp_path.glob("outputs/*/metrics.json"))) == 3
+    assert len(list(tmp_path.glob("outputs/*/metrics.json"))) == 8
 
 
 def test_an_unreachable_server_loses_nothing(tmp_path):
